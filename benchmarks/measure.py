@@ -1,0 +1,52 @@
+"""Timing and result rows shared by the benchmarks."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass
+class Result:
+    """`ours` and `peer` share a unit in which less is better. `target` is the least peer/ours."""
+
+    name: str
+    ours: float
+    peer: float | None = None
+    peer_name: str = ""
+    target: float | None = None
+    unit: str = "s"
+    peak_mb: float | None = None
+
+    @property
+    def missed(self) -> bool:
+        return bool(self.target and self.peer is not None and self.peer < self.target * self.ours)
+
+    def __str__(self) -> str:
+        line = f"{self.name}: {self._amount(self.ours)}"
+        if self.peak_mb is not None:
+            line += f", peak {self.peak_mb:.0f} MB"
+        if self.peer is not None:
+            line += f" | {self.peer_name}: {self._amount(self.peer)}"
+            if self.ours > 0:
+                line += f" | {self.peer / self.ours:.2f}×"
+        if self.target:
+            line += f" (target {self.target:.3g}×: {'MISSED' if self.missed else 'met'})"
+        return line
+
+    def _amount(self, value: float) -> str:
+        if self.unit == "s" and value < 1:
+            return f"{value * 1e3:.3g} ms"
+        return f"{value:.4g} {self.unit}"
+
+
+def median_seconds(call: Callable[[], object], repeats: int = 7, calls: int = 1) -> float:
+    """The median time of one call, after a warm-up call."""
+    call()
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        for _ in range(calls):
+            call()
+        times.append((time.perf_counter() - start) / calls)
+    return statistics.median(times)

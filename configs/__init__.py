@@ -1,0 +1,1 @@
+"""TOML presets and example tasks."""

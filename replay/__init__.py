@@ -1,0 +1,1 @@
+"""Stored runs: recordings, BIDS runs as messages, and the paced player."""

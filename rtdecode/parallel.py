@@ -1,0 +1,44 @@
+"""Spreads cohort work over the local cores, or over a Dask cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from rtdecode.progress import progress
+from streams.errors import InputError
+
+T = TypeVar("T")
+
+
+@contextmanager
+def workers(jobs: int = -1, scheduler: str | None = None) -> Iterator[None]:
+    """Within the block, `parallel_map` uses `jobs` cores (-1 is all), or a Dask scheduler."""
+    from joblib import parallel_config
+
+    if scheduler is None:
+        with parallel_config(n_jobs=jobs):
+            yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            '--scheduler needs Dask. In the checkout, run: pip install ".[cluster]"'
+        ) from None
+    with Client(scheduler, timeout=10), parallel_config(backend="dask", n_jobs=-1):
+        yield
+
+
+def parallel_map(
+    function: Callable[..., T], calls: Sequence[tuple[Any, ...]], description: str
+) -> list[T]:
+    """`function(*arguments)` for each call, in order. Serial outside a `workers` block."""
+    from joblib import Parallel, delayed
+    from joblib.parallel import get_active_backend
+
+    if len(calls) == 1:
+        return [function(*calls[0])]
+    streams_results = get_active_backend()[0].supports_return_generator
+    pool = Parallel(return_as="generator" if streams_results else "list")
+    results = pool(delayed(function)(*arguments) for arguments in calls)
+    return list(progress(results, description, len(calls)))

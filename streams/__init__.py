@@ -1,0 +1,1 @@
+"""How data moves: messages, sockets, the client, scanner formats and the folder watcher."""
