@@ -1,0 +1,194 @@
+"""The compiled recursions.
+
+A *belief* is a vector over states. A positive entry is a probability, zero is impossible, and a
+negative entry is the logarithm of a probability too small to hold. So the usual update takes no
+logarithms, and a state that trails by 1,000 nats can still win later.
+"""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from rtdecode.arrays import Floats, Ints
+from rtdecode.inference.graph import Adjacency
+
+# Sums above this are unaffected by terms that were lost to underflow or left out as logarithms.
+RELIABLE = 1e-200
+SMALLEST = 1e-250
+LOG_SMALLEST = math.log(SMALLEST)
+
+# Reordered sums vectorise. Infinities must keep their meaning, so the other fast-math flags are off.
+compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+
+
+@compiled
+def _log_of(entry: float) -> float:
+    if entry > 0:
+        return math.log(entry)
+    return entry if entry < 0 else -math.inf
+
+
+@compiled
+def _log_add(a: float, b: float) -> float:
+    high, low = max(a, b), min(a, b)
+    return high if low == -math.inf else high + math.log1p(math.exp(low - high))
+
+
+@compiled
+def sum_paths(
+    ahead: Adjacency, behind: Adjacency, least_p: float, evidence: Floats, beliefs: Floats
+) -> float:
+    """Fills beliefs[1:] (T, states) from beliefs[0] and evidence (T, operators).
+
+    Returns the log-likelihood. With the adjacencies swapped, this is the backward recursion.
+    """
+    first, far, operator, consecutive, p, _ = ahead
+    n_states, n_operators = beliefs.shape[1], evidence.shape[1]
+    factor = np.empty(n_operators)
+    log_likelihood, scale = 0.0, 1.0
+    for t in range(len(evidence)):
+        high, low = -math.inf, math.inf
+        for o in range(n_operators):
+            high = max(high, evidence[t, o])
+            if evidence[t, o] > -math.inf:
+                low = min(low, evidence[t, o])
+        if high == -math.inf:
+            return -math.inf
+        least_factor = 1.0
+        for o in range(n_operators):
+            factor[o] = math.exp(evidence[t, o] - high)
+            if evidence[t, o] == low:
+                least_factor = factor[o]
+        for s in range(n_states):
+            beliefs[t + 1, s] = 0.0
+        least_belief = 1.0
+        for s in range(n_states):
+            weight = beliefs[t, s]
+            if weight == 0:
+                continue
+            least_belief = min(least_belief, weight)
+            if weight < 0:
+                continue
+            begin, end = first[s], first[s + 1]
+            if consecutive[s]:
+                into, by, ps = beliefs[t + 1, far[begin] :], factor[operator[begin] :], p[begin:end]
+                for j in range(len(ps)):
+                    into[j] += weight * ps[j] * by[j]
+            else:
+                for e in range(begin, end):
+                    beliefs[t + 1, far[e]] += weight * p[e] * factor[operator[e]]
+        log_likelihood += high
+        if least_belief * least_p * least_factor < RELIABLE:
+            log_total = _redo_small_sums(behind, evidence[t], high, beliefs[t], beliefs[t + 1])
+            if log_total == -math.inf:
+                return -math.inf
+            log_likelihood += log_total
+            continue
+        total = 0.0
+        for s in range(n_states):
+            total += beliefs[t + 1, s]
+        if total == 0:
+            return -math.inf
+        inverse = 1 / total
+        for s in range(n_states):
+            beliefs[t + 1, s] *= inverse
+        scale *= total
+        if not 1e-100 < scale < 1e100:
+            log_likelihood, scale = log_likelihood + math.log(scale), 1.0
+    return log_likelihood + math.log(scale)
+
+
+@compiled
+def _redo_small_sums(
+    behind: Adjacency, evidence: Floats, shift: float, before: Floats, sums: Floats
+) -> float:
+    """Recomputes in logarithms what may have underflowed, normalises, and returns the log total."""
+    first, far, operator, _, _, log_p = behind
+    logs = np.empty(len(sums))
+    large, log_total = 0.0, -math.inf
+    for s in range(len(sums)):
+        if sums[s] >= RELIABLE:
+            large += sums[s]
+            continue
+        logs[s] = -math.inf
+        for e in range(first[s], first[s + 1]):
+            if before[far[e]] != 0:
+                term = _log_of(before[far[e]]) + log_p[e] + (evidence[operator[e]] - shift)
+                logs[s] = _log_add(logs[s], term)
+        log_total = _log_add(log_total, logs[s])
+    log_total = _log_add(log_total, _log_of(large))
+    for s in range(len(sums)):
+        if sums[s] >= RELIABLE:
+            sums[s] *= math.exp(-log_total)
+        elif logs[s] == -math.inf:
+            sums[s] = 0.0
+        else:
+            share = logs[s] - log_total
+            sums[s] = share if share < LOG_SMALLEST else math.exp(share)
+    return log_total
+
+
+@compiled
+def operator_shares(ahead: Adjacency, before: Floats, after: Floats, logs: Floats) -> None:
+    """Sets logs[t, o] to log of the sum of before[t, source] p after[t, target] over o's edges."""
+    first, far, operator, _, p, log_p = ahead
+    n_states, n_operators = before.shape[1], logs.shape[1]
+    sums = np.empty(n_operators)
+    for t in range(len(logs)):
+        for o in range(n_operators):
+            sums[o] = 0.0
+        for s in range(n_states):
+            if before[t, s] > 0:
+                for e in range(first[s], first[s + 1]):
+                    sums[operator[e]] += before[t, s] * p[e] * max(after[t, far[e]], 0.0)
+        doubtful = False
+        for o in range(n_operators):
+            logs[t, o] = math.log(sums[o]) if sums[o] >= RELIABLE else -math.inf
+            doubtful |= sums[o] < RELIABLE
+        if not doubtful:
+            continue
+        for s in range(n_states):
+            if before[t, s] != 0:
+                for e in range(first[s], first[s + 1]):
+                    o = operator[e]
+                    if sums[o] < RELIABLE and after[t, far[e]] != 0:
+                        term = _log_of(before[t, s]) + log_p[e] + _log_of(after[t, far[e]])
+                        logs[t, o] = _log_add(logs[t, o], term)
+
+
+@compiled
+def best_scores(ahead: Adjacency, evidence: Floats, scores: Floats) -> None:
+    """Fills scores[1:] (T, states) with the log score of the best path into each state."""
+    first, far, operator, consecutive, _, log_p = ahead
+    for t in range(len(evidence)):
+        for s in range(scores.shape[1]):
+            scores[t + 1, s] = -math.inf
+        for s in range(scores.shape[1]):
+            score = scores[t, s]
+            if score == -math.inf:
+                continue
+            begin, end = first[s], first[s + 1]
+            if consecutive[s]:
+                into, by = scores[t + 1, far[begin] :], evidence[t, operator[begin] :]
+                log_ps = log_p[begin:end]
+                for j in range(len(log_ps)):
+                    new = score + log_ps[j] + by[j]
+                    into[j] = new if new > into[j] else into[j]
+            else:
+                for e in range(begin, end):
+                    new, old = score + log_p[e] + evidence[t, operator[e]], scores[t + 1, far[e]]
+                    scores[t + 1, far[e]] = new if new > old else old
+
+
+@compiled
+def trace_back(behind: Adjacency, evidence: Floats, scores: Floats, state: int, path: Ints) -> None:
+    """Fills `path` with the best edges into `state`, as positions in `behind`."""
+    first, far, operator, _, _, log_p = behind
+    for t in range(len(evidence) - 1, -1, -1):
+        best = -math.inf
+        for e in range(first[state], first[state + 1]):
+            score = scores[t, far[e]] + log_p[e] + evidence[t, operator[e]]
+            if score > best:
+                best, path[t] = score, e
+        state = np.int64(far[path[t]])
