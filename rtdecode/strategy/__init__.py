@@ -1,0 +1,1 @@
+"""Decision strategies: does a learner track rewards, what they see, or both?"""
