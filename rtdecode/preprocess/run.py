@@ -1,0 +1,189 @@
+"""One run, volume by volume."""
+
+from collections.abc import Iterable
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rtdecode.preprocess.geometry import can_realign, checked_affine, checked_shape, describe
+from rtdecode.preprocess.mask import cleaned, is_blank
+from rtdecode.preprocess.quality import SpikeDetector, framewise_displacement, trust
+from rtdecode.preprocess.reading import MAX_MISSING_SHARE, Reading, Reducer
+from rtdecode.preprocess.series import SeriesReducer, locate_voxels
+from rtdecode.preprocess.settings import PreprocessSettings
+from rtdecode.preprocess.space import Space, log_skipped_stages
+from streams.errors import InputError
+
+MAX_REFERENCES = 10
+ASSUMED_AFFINE = np.diag([3.0, 3.0, 3.0, 1.0])
+
+
+class Scan(NamedTuple):
+    """`regions` are raw means, always finite. `motion` is x, y, z in mm, then in degrees."""
+
+    regions: np.ndarray
+    motion: list[float] | None
+    framewise_displacement: float | None
+    dvars: float
+    spike: bool
+    weight: float
+
+
+class RunPreprocessor:
+    """Reduces a run's volumes to `space`'s regions. With no space it only measures quality.
+
+    The first volume is the reference. Nothing can vouch for it yet, so it has weight 0, and the
+    next volume replaces it if the two disagree. While no volume can be the reference, `problem`
+    says why.
+    """
+
+    def __init__(
+        self,
+        space: Space | None,
+        settings: PreprocessSettings,
+        first_volume: np.ndarray,
+        affine: ArrayLike | None,
+    ) -> None:
+        self._space, self._settings, self._first = space, settings, first_volume
+        self._shape = checked_shape(first_volume)
+        self._affine = self._resolve(affine)
+        thick = can_realign(self._shape, self._affine)
+        self.realigns = space.realigned if space else settings.realign and thick
+        if not self.realigns:
+            log_skipped_stages(self._shape, not settings.realign)
+            if space:
+                locate_voxels(space, self._shape, self._affine)
+        elif not thick:
+            raise InputError(
+                f"The model needs whole-brain volumes, but these are {describe(self._shape)}: "
+                "region series, or too thin to register. Is this the right series and model?"
+            )
+        self.needs_alignment = bool(space and self.realigns and not is_blank(first_volume))
+        self.problem: str | None = None
+        self._alignment: np.ndarray | None = None
+        self._reducer: Reducer | None = None
+        self._references = 0
+        self._detector = SpikeDetector(settings.spike_ratio)
+        self._regions = space.levels if space else np.empty(0)
+        self._motion = [0.0] * 6 if self.realigns else None
+
+    @property
+    def missing_regions(self) -> int:
+        """How many regions this run cannot measure. Each is held at a constant value."""
+        return int(self._reducer.missing.sum()) if self._reducer else 0
+
+    def align(self) -> np.ndarray:
+        """The map from the template's mm to the first volume's. Safe to call in another thread."""
+        raise NotImplementedError
+
+    def set_alignment(self, matrix: ArrayLike) -> None:
+        """Spares `process` from registering the first volume itself."""
+        self._alignment = checked_affine(matrix)
+
+    def process(self, volume: np.ndarray) -> Scan:
+        """Takes every volume in order, the first included."""
+        if volume.shape != self._shape:
+            raise InputError(
+                f"This volume is {describe(volume.shape)}, "
+                f"but the run began with {describe(self._shape)}."
+            )
+        if self._reducer is None:
+            adopted = self._adopt(volume)
+            return self._weightless(spike=not adopted)
+        reading = self._reducer.read(volume)
+        scan = self._weightless(spike=True) if reading is None else self._judge(reading)
+        if self._detector.settled:
+            return scan
+        self._adopt(volume)
+        return scan._replace(weight=0.0)
+
+    def _judge(self, reading: Reading) -> Scan:
+        dvars, weight = self._detector.assess(reading.voxels)
+        moved = None
+        if reading.motion and self._motion:
+            moved = framewise_displacement(reading.motion, self._motion)
+            weight = min(weight, trust(moved, self._settings.spike_displacement_mm))
+        self._regions, self._motion = reading.regions, reading.motion
+        return Scan(reading.regions, reading.motion, moved, dvars, weight < 1, weight)
+
+    def _weightless(self, spike: bool) -> Scan:
+        moved = 0.0 if self.realigns else None
+        return Scan(self._regions.copy(), self._motion, moved, 0.0, spike, 0.0)
+
+    def _adopt(self, volume: np.ndarray) -> bool:
+        """Makes `volume` the reference, if it can be one."""
+        alignment, self._alignment = self._alignment, None
+        if self._references == MAX_REFERENCES:
+            return False
+        try:
+            if is_blank(volume):
+                raise InputError("The volumes are blank: every voxel is zero, NaN or the same.")
+            self._references += self.realigns  # Bounds the time spent on registrations.
+            reducer = self._reducer_for(volume, alignment)
+            reading = reducer.read(volume)
+            if reading is None or reducer.missing.sum() > MAX_MISSING_SHARE * len(self._regions):
+                raise InputError(
+                    f"{reducer.missing.sum()} of the model's {len(self._regions)} regions are "
+                    "outside the field of view or have no signal. Scan the same part of the brain."
+                )
+        except InputError as error:
+            self.problem = None if self._reducer else str(error)
+            return False
+        self._reducer, self._regions, self.problem = reducer, reading.regions, None
+        self._detector.start_from(reading.voxels)
+        return True
+
+    def _reducer_for(self, reference: np.ndarray, alignment: np.ndarray | None) -> Reducer:
+        return SeriesReducer(self._space, reference, self._affine)
+
+    def _resolve(self, affine: ArrayLike | None) -> np.ndarray:
+        if affine is not None:
+            return checked_affine(affine)
+        if self._space is None:
+            return ASSUMED_AFFINE
+        if self._space.realigned and self._shape != self._space.shape:
+            raise InputError(
+                f"The volumes are {describe(self._shape)} and the model's template is "
+                f"{describe(self._space.shape)}. Send each volume with its affine."
+            )
+        return self._space.affine
+
+
+def first_usable(volumes: Iterable[np.ndarray]) -> np.ndarray:
+    """The volume to build a space from: the first that the next one agrees with."""
+    detector = SpikeDetector(PreprocessSettings().spike_ratio)
+    candidate = None
+    for volume in volumes:
+        if is_blank(volume):
+            continue
+        voxels = cleaned(volume).ravel(order="F").astype(np.float64)
+        if candidate is not None:
+            detector.assess(voxels)
+            if detector.settled:
+                break
+        candidate = volume
+        detector.start_from(voxels)
+    if candidate is None:
+        raise InputError("Every volume of the run is blank, so its mask is empty.")
+    return candidate
+
+
+def reduce_run(
+    space: Space, settings: PreprocessSettings, volumes: Iterable[np.ndarray], affine: ArrayLike
+) -> tuple[np.ndarray, np.ndarray]:
+    """The region means [T, R] and weights [T] of a stored run, exactly as they would be live."""
+    volumes = iter(volumes)
+    first = next(volumes, None)
+    if first is None:
+        raise InputError("The run has no volumes.")
+    run = RunPreprocessor(space, settings, first, affine)
+    scans = [run.process(volume) for volume in chain([first], volumes)]
+    if run.problem:
+        raise InputError(run.problem)
+    return np.array([scan.regions for scan in scans]), np.array([scan.weight for scan in scans])
+
+
+def warm_up(space: Space | None) -> None:
+    """Compiles the kernels that a run in this space needs."""
