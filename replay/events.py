@@ -46,7 +46,8 @@ def read_events(path: str | Path, labels: bool, run_end: float = math.inf, tr: f
     if len(table) and not len(rows):
         raise InputError(f"{table.name} has no onset but n/a. Give each step's onset in seconds.")
     if len(rows) < len(table):
-        log.warning("%s: left out %d rows with no onset.", table.name, len(table) - len(rows))
+        skipped = np.flatnonzero(np.isnan(onset))
+        log.warning("%s", table.error(skipped[0], f"no onset. Rows left out: {len(skipped)}."))
     onset, duration = onset[rows], duration[rows]
     _check_times(table, rows, onset, duration, run_end, tr)
     episode = _episodes(table, rows)

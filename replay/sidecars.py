@@ -112,8 +112,9 @@ def _read_sidecar(path: Path) -> dict[str, object]:
         fields: dict[str, object] = {}
         for name, value in pairs:
             key = re.sub(r"[\s_-]", "", name).lower()
-            if fields.setdefault(key, value) != value and key == "repetitiontime":
+            if key == "repetitiontime" and key in fields and fields[key] != value:
                 raise InputError(f"{path.name} gives RepetitionTime twice. Keep the right one.")
+            fields[key] = value
         return fields
 
     text = read_text(path, MAX_SIDECAR_BYTES)
@@ -135,8 +136,8 @@ def _checked_tr(value: object, path: Path) -> float:
         tr = math.nan
     if SHORTEST_TR <= tr <= LONGEST_TR:
         return tr
-    advice = "Is it in milliseconds?" if tr > LONGEST_TR else "Write it like 2.0."
+    advice = "Is it in milliseconds?" if LONGEST_TR < tr < math.inf else "Write it like 2.0."
     raise InputError(
-        f"{path.name}: RepetitionTime {str(value)[:40]!r} is not a number of seconds from "
+        f"{path.name}: RepetitionTime {json.dumps(value)[:40]} is not a number of seconds from "
         f"{SHORTEST_TR} to {LONGEST_TR:g}. {advice}"
     )

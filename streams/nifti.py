@@ -1,9 +1,7 @@
 """Opens NIfTI and Analyze files, checking what a header claims before anything is allocated."""
 
-import gzip
 import io
 import math
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,6 +10,7 @@ from typing import Any
 
 import nibabel
 import numpy as np
+from isal import igzip, isal_zlib
 from nibabel.spatialimages import HeaderDataError
 
 from streams.errors import InputError
@@ -58,7 +57,7 @@ class Image:
         """Scaled 3-D arrays, read a block at a time: float32, or an unscaled file's own type."""
         per_block = max(1, BLOCK_BYTES // self.volume_bytes)
         with _unpacked(self.source, self.name) as file:
-            file.seek(self.offset)
+            file.read(self.offset)
             for start in range(0, self.n_volumes, per_block):
                 count = min(per_block, self.n_volumes - start)
                 block = np.empty((count, *self.shape[::-1]), self.dtype)
@@ -103,7 +102,9 @@ def write_image(
     image = kind(data, affine, dtype=data.dtype)
     image.header.set_xyzt_units("mm", "sec")
     image.header["pixdim"][4] = tr or 0
-    image.to_filename(path)
+    packed = Path(path).suffix.lower() == ".gz"
+    with igzip.IGzipFile(path, "wb", 1, mtime=0) if packed else Path(path).open("wb") as file:
+        image.to_stream(file)
 
 
 def _with_extension(path: Path, extension: str) -> Path:
@@ -126,10 +127,10 @@ def _unpacked(source: Path | bytes, name: str) -> Iterator[Any]:
         packed = file.read(3) == b"\x1f\x8b\x08"
         file.seek(0)
         try:
-            yield gzip.GzipFile(fileobj=file) if packed else file
+            yield igzip.IGzipFile(fileobj=file) if packed else file
         except EOFError:
             raise _truncated(name) from None
-        except (gzip.BadGzipFile, zlib.error) as error:
+        except (igzip.BadGzipFile, isal_zlib.error) as error:
             raise InputError(f"{name} is damaged ({error}). Copy it again.") from None
 
 
@@ -205,5 +206,5 @@ def _check_size(image: Image) -> None:
     stored = len(source) if isinstance(source, bytes) else source.stat().st_size
     if total > stored:
         with _unpacked(source, image.name) as file:
-            if not isinstance(file, gzip.GzipFile) or total > stored * BEST_COMPRESSION:
+            if not isinstance(file, igzip.IGzipFile) or total > stored * BEST_COMPRESSION:
                 raise _truncated(image.name)

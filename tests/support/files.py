@@ -1,0 +1,37 @@
+"""Small stored runs for tests."""
+
+import nibabel
+import numpy as np
+
+EVENTS = "onset\tduration\ttrial_type\n0\t2\tface\n4\t2\thouse\n"
+AFFINE = np.diag([3.0, 3.0, 4.0, 1.0])
+
+
+def save(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def save_bold(path, volumes=6, tr=2.0, unit="sec"):
+    """Written by nibabel, so that our reader is checked against another writer."""
+    data = np.arange(24 * volumes, dtype=np.int16).reshape(2, 3, 4, volumes)
+    image = nibabel.Nifti1Image(data, AFFINE)
+    image.header.set_xyzt_units("mm", unit)
+    image.header["pixdim"][4] = tr
+    path.parent.mkdir(parents=True, exist_ok=True)
+    image.to_filename(path)
+    return path
+
+
+def mutations(content, count, seed, alphabet=None):
+    """Copies of `content` with a few bytes changed, added or cut."""
+    random = np.random.default_rng(seed)
+    pool = np.frombuffer(alphabet or bytes([*range(256), *[0, 127, 128, 255] * 40]), np.uint8)
+    for _ in range(count):
+        changed = bytearray(content)
+        for _ in range(random.integers(1, 5)):
+            start, size = random.integers(len(changed) + 1), random.integers(1, 5)
+            removed = size if random.random() < 0.8 else random.integers(0, 30)
+            changed[start : start + removed] = random.choice(pool, size).tobytes()
+        yield bytes(changed)
