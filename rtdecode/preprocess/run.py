@@ -7,13 +7,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rtdecode.preprocess import kernels
 from rtdecode.preprocess.geometry import can_realign, checked_affine, checked_shape, describe
+from rtdecode.preprocess.image import Image
 from rtdecode.preprocess.mask import cleaned, is_blank
 from rtdecode.preprocess.quality import SpikeDetector, framewise_displacement, trust
 from rtdecode.preprocess.reading import MAX_MISSING_SHARE, Reading, Reducer
+from rtdecode.preprocess.register import register
 from rtdecode.preprocess.series import SeriesReducer, locate_voxels
 from rtdecode.preprocess.settings import PreprocessSettings
 from rtdecode.preprocess.space import Space, log_skipped_stages
+from rtdecode.preprocess.whole_brain import WholeBrainReducer
 from streams.errors import InputError
 
 MAX_REFERENCES = 10
@@ -76,7 +80,7 @@ class RunPreprocessor:
 
     def align(self) -> np.ndarray:
         """The map from the template's mm to the first volume's. Safe to call in another thread."""
-        raise NotImplementedError
+        return self._register(self._first)
 
     def set_alignment(self, matrix: ArrayLike) -> None:
         """Spares `process` from registering the first volume itself."""
@@ -136,7 +140,21 @@ class RunPreprocessor:
         return True
 
     def _reducer_for(self, reference: np.ndarray, alignment: np.ndarray | None) -> Reducer:
-        return SeriesReducer(self._space, reference, self._affine)
+        if not self.realigns:
+            return SeriesReducer(self._space, reference, self._affine)
+        return WholeBrainReducer(
+            self._space,
+            Image(cleaned(reference), self._affine),
+            self._register(reference) if alignment is None else alignment,
+            self._settings.smoothing_mm,
+            self._motion or [],
+        )
+
+    def _register(self, volume: np.ndarray) -> np.ndarray:
+        if self._space is None or not self.realigns:
+            return np.eye(4)
+        template = Image(self._space.template, self._space.affine)
+        return register(template, Image(cleaned(volume), self._affine))
 
     def _resolve(self, affine: ArrayLike | None) -> np.ndarray:
         if affine is not None:
@@ -187,3 +205,7 @@ def reduce_run(
 
 def warm_up(space: Space | None) -> None:
     """Compiles the kernels that a run in this space needs."""
+    if space is None or space.realigned:
+        image = Image(np.ones((4, 4, 4)), np.eye(4)).smoothed(2.0)
+        values, _ = image.sample(np.eye(4), np.zeros((3, 4)))
+        kernels.weighted_products(np.ones((2, 4)), values, np.empty((2, 2)))
