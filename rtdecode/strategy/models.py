@@ -1,6 +1,7 @@
 """The 34 models, each a restriction of one parameter vector."""
 
 import difflib
+import functools
 import itertools
 from typing import NamedTuple
 
@@ -46,6 +47,12 @@ class StrategyModel(NamedTuple):
     def needs_features(self) -> bool:
         return self.sensory or self.chaser
 
+    @property
+    def can_be_sharp(self) -> bool:
+        """A lapse excuses the errors of a near-certain rule, which makes the likelihood rugged."""
+        return self.lapse and self.free_kappa
+
+    @functools.cache  # noqa: B019 (models last as long as the process)
     def slots(self, n_options: int) -> np.ndarray:
         """For each entry of the parameter vector, which free parameter sets it, or -1."""
         free = np.array(
@@ -74,6 +81,13 @@ class StrategyModel(NamedTuple):
         if self.matched_rates:
             restricted[..., ALPHA_R] = restricted[..., ALPHA_S]
         return restricted
+
+    def embed(self, parameters: np.ndarray) -> np.ndarray:
+        """The same learner, written so that any model containing this one keeps it."""
+        embedded = parameters.copy()
+        if self.sensory != self.reward:
+            embedded[[ALPHA_S, ALPHA_R]] = parameters[ALPHA_S if self.sensory else ALPHA_R]
+        return embedded
 
     def contains(self, other: "StrategyModel") -> bool:
         """Whether some setting of this model's parameters gives each setting of `other`."""

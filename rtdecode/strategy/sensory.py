@@ -12,7 +12,7 @@ from numba import njit
 
 MAX_FEATURE = 1e12
 _LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
-_MAX_Z = 1e9  # Keeps z² finite when the variance is all but zero.
+_MAX_Z = 1e6  # Keeps z² workable when the variance is all but zero.
 _RULED_OUT = -1e4  # Its exponential is exactly zero, and unlike -inf it can be subtracted.
 _COUNT, _WEIGHT, _D_WEIGHT, _MEAN, _D_MEAN, _SQUARES, _D_SQUARES = range(7)
 
