@@ -19,11 +19,20 @@ Matrix = Annotated[
 ]
 
 
+class Cause(NamedTuple):
+    sender: Name
+    seq: Count
+
+
 class Input(Struct, kw_only=True, tag_field="type"):
-    """`sender` names one life of one sending program, which numbers its inputs from 1."""
+    """`sender` names one life of one sending program, which numbers its inputs from 1.
+
+    `origin` is set when a recording is replayed, and names the input that this one repeats.
+    """
 
     sender: Name = ""
     seq: Count = 0
+    origin: Cause | None = None
 
 
 class RunStart(Input, kw_only=True, tag="run_start"):
@@ -149,11 +158,6 @@ ServiceInput = VolumeOverdue | VolumeLost | Aligned
 AnyInput = SentInput | ServiceInput
 
 
-class Cause(NamedTuple):
-    sender: str
-    seq: int
-
-
 Status = Literal["provisional", "committed", "stale"]
 Stage = Literal["live", "smoothed", "offline"]
 
@@ -222,6 +226,7 @@ class Quality(Output, kw_only=True, tag="quality"):
     """`motion` is three shifts in mm and three turns in degrees, or null without realignment."""
 
     index: int
+    volume: Cause = Cause("", 0)
     motion: list[float] | None
     framewise_displacement: float | None
     dvars: float

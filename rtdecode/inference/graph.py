@@ -1,6 +1,7 @@
 """A hidden Markov model's graph, laid out for the kernels."""
 
 import copy
+import math
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,19 @@ class Graph:
         graph = copy.copy(self)
         graph._weigh(probability)
         return graph
+
+    def longest_path(self) -> float:
+        """The most turns that a path from the start can take. Infinite if it can loop."""
+        usable = self.probability > 0
+        source, target = self.source[usable], self.target[usable]
+        can_go_on, turns = np.ones(self.n_states, bool), 0
+        while True:
+            further = np.bincount(source, can_go_on[target], self.n_states) > 0
+            if not further[self.start > 0].any():
+                return turns
+            if (further == can_go_on).all():
+                return math.inf
+            can_go_on, turns = further, turns + 1
 
     def _index(self, near: Ints, far: Ints) -> tuple[Ints, tuple[Any, Any, Any, Bools]]:
         order = np.lexsort((self.operator, far, near))

@@ -70,5 +70,7 @@ class Window:
 def fixed_lag_viterbi(graph: Graph, evidence: Floats, lag: int) -> Ints:
     """The edge committed for each turn, having seen `lag` turns beyond it."""
     window, n = Window(graph), len(evidence)
-    commits = [window.commit(evidence[t : t + lag + 1], finished=t + lag + 1 >= n) for t in range(n)]
+    commits = [
+        window.commit(evidence[t : t + lag + 1], finished=t + lag + 1 >= n) for t in range(n)
+    ]
     return np.array([commit.edge for commit in commits])

@@ -72,6 +72,24 @@ class StateSpace:
         ones = np.ones(len(self.source))
         return Graph(self.source, self.target, self.operator, ones, start, self.final)
 
+    def category_probabilities(self, posteriors: Floats) -> Floats:
+        """From operator posteriors (turns, operators) to (turns × steps, categories)."""
+        by_slot = posteriors @ self.membership
+        return by_slot.transpose(1, 0, 2).reshape(-1, len(self.categories))
+
+    def expected_hits(self, posteriors: Floats) -> Floats:
+        """How many of each operator's steps would be right, on average (turns, operators)."""
+        return (posteriors @ self.membership @ self.membership.transpose(0, 2, 1)).sum(axis=0)
+
+    def likeliest(self, belief: Floats) -> int:
+        """A state with the most probable description. States may share one."""
+        first, group = self._description_groups
+        return int(first[np.bincount(group, np.maximum(belief, 0.0)).argmax()])
+
+    @cached_property
+    def _description_groups(self) -> tuple[Ints, Ints]:
+        return np.unique(self.descriptions, return_index=True, return_inverse=True)[1:]
+
     def normalised(self, weights: Floats) -> Floats:
         """Edge weights as probabilities. A state whose weights are all 0 gets equal ones."""
         totals = np.bincount(self.source, weights, len(self.descriptions))

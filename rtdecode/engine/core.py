@@ -1,0 +1,291 @@
+"""A scan day: participants, models and runs, and which series belongs to which run."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Literal
+
+from msgspec.structs import replace
+
+from rtdecode import archive, preprocess
+from rtdecode.arrays import prefixed, section
+from rtdecode.engine.run import Run
+from rtdecode.engine.volumes import Job, Preprocessor, Series, Timer
+from rtdecode.model import Model
+from rtdecode.tracking import Person, Tracker
+from streams import messages as m
+from streams.errors import InputError
+
+if TYPE_CHECKING:
+    from rtdecode.strategy.live import StrategyTracker
+
+REMEMBERED_SERIES = 200
+
+
+class Engine:
+    """Has no sockets, files or wall clock: the same inputs always give the same outputs.
+
+    Each sender's inputs must come once and in order. An input that is refused changes nothing.
+    """
+
+    def __init__(
+        self, model: Model | None = None, preprocessor: Preprocessor = preprocess.RunPreprocessor
+    ) -> None:
+        self.model, self._preprocessor = model, preprocessor
+        self._person = Person(model) if model else None
+        self._strategy: StrategyTracker | None = None
+        self._participant = self._run_name = ""
+        self._phase: Literal["idle", "running", "ended", "aborted"] = "idle"
+        self._run: Run | None = None
+        self._run_number = 0
+        self._closed_series: deque[str] = deque(maxlen=REMEMBERED_SERIES)
+        self._outputs: list[m.AnyOutput] = []
+        self._n_stamped = 0
+
+    def handle(self, message: m.AnyInput) -> list[m.AnyOutput]:
+        if message.origin:
+            message = replace(message, sender=message.origin.sender, seq=message.origin.seq)
+        try:
+            self._dispatch(message)
+        except InputError as error:
+            level: Literal["alarm", "warning"] = (
+                "alarm" if isinstance(message, m.Volume) else "warning"
+            )
+            self._outputs.append(m.Notice(level=level, code="refused", text=str(error)))
+        if self._run and self._run.over:
+            self._close("ended", series_may_resume=not self._run.ending)
+        self._stamp_run_number()
+        outputs, cause = self._outputs.copy(), m.Cause(message.sender, message.seq)
+        self._outputs.clear()
+        self._n_stamped = 0
+        for output in outputs:
+            output.cause = cause
+        return outputs
+
+    def timer(self) -> Timer | None:
+        return self._run.timer() if self._run else None
+
+    def job(self) -> Job | None:
+        run = self._run
+        return run.series.alignment_job(run.number) if run and run.series else None
+
+    def session(self) -> m.Session:
+        model = self.model
+        return m.Session(
+            status="committed",
+            run_number=self._run_number,
+            phase=self._phase,
+            participant=self._participant,
+            run=self._run_name,
+            tr=self._run.tr if self._run else model.tr if model else None,
+            model=model.digest if model else None,
+            categories=model.categories if model else [],
+            scan_paced=bool(model and model.config.scan_paced),
+        )
+
+    def warm_up(self) -> None:
+        """Compiles the kernels that decoding will need, so that no run waits for them."""
+        preprocess.warm_up(self.model.space if self.model else None)
+        if not self.model:
+            return
+        tracker = Tracker(person := Person(self.model))
+        person.warm_up()
+        tracker.place(0.0)
+        tracker.click(0.0)
+        for _ in range(3):
+            tracker.add_scan(self.model.space.levels, 1.0)
+        tracker.update()
+        tracker.end_run(None)
+        tracker.expects_scans = False
+        tracker.settle()
+
+    def checkpoint(self) -> bytes | None:
+        """All that carries over to the next run, apart from the model. None during a run."""
+        if self._run:
+            return None
+        header = {
+            "participant": self._participant,
+            "run": self._run_name,
+            "phase": self._phase,
+            "run_number": self._run_number,
+            "closed_series": list(self._closed_series),
+        }
+        arrays = prefixed("person", self._person.learned if self._person else {})
+        if self._strategy:
+            arrays |= prefixed("strategy", self._strategy.to_arrays())
+        return archive.pack(header, arrays)
+
+    def restore(self, checkpoint: bytes) -> None:
+        header, arrays = archive.unpack(checkpoint)
+        self._participant, self._run_name = header["participant"], header["run"]
+        self._phase, self._run_number = header["phase"], header["run_number"]
+        self._closed_series.extend(header["closed_series"])
+        self._person = Person(self.model, section("person", arrays)) if self.model else None
+        if stored := section("strategy", arrays):
+            self._strategy = _strategy_tracker().from_arrays(stored)
+
+    def _dispatch(self, message: m.AnyInput) -> None:
+        match message:
+            case m.Volume():
+                self._volume(message)
+            case m.Click() | m.StepEnd() | m.EpisodeStart() | m.EpisodeEnd():
+                self._open_run().event(message)
+            case m.Trigger():
+                self._trigger(message)
+            case m.RunStart():
+                self._start_run(message)
+            case m.RunEnd():
+                if not (self._run and self._run.ending):
+                    self._open_run().end(message)
+            case m.Choice():
+                tracker = self._strategy or _strategy_tracker()()
+                self._outputs.append(tracker.update(message))
+                self._strategy = tracker
+            case m.VolumeOverdue() | m.VolumeLost() if self._run:
+                self._run.time_out(message)
+            case m.Aligned() if self._run:
+                self._run.aligned(message)
+            case m.SourceStatus():
+                level: Literal["cleared", "alarm"] = "cleared" if message.ok else "alarm"
+                self._outputs.append(m.Notice(level=level, code=message.code, text=message.text))
+            case m.AbortRun() | m.RestartRun() | m.NextParticipant() | m.LoadModel():
+                self._control(message)
+
+    def _control(
+        self, message: m.AbortRun | m.RestartRun | m.NextParticipant | m.LoadModel
+    ) -> None:
+        if isinstance(message, m.AbortRun):
+            if not self._run:
+                raise InputError("There is no run to abort.")
+            self._close("aborted")
+        elif isinstance(message, m.RestartRun):
+            if self._phase == "idle":
+                raise InputError("There is no run to restart.")
+            self._restart()
+        elif self._run and not (self._run.ending or (self._run.overdue and self._run.untouched)):
+            raise InputError("A run is in progress. End or abort it first.")
+        elif isinstance(message, m.NextParticipant):
+            self._close("ended")
+            self._meet(message.participant)
+            self._phase, self._run_name = "idle", ""
+            self._announce()
+        else:
+            model = Model.from_bytes(message.data, "The model sent")
+            self._close("ended")
+            self.model, self._person = model, Person(model)
+            self._announce()
+
+    def _start_run(self, message: m.RunStart) -> None:
+        run = self._run
+        # A series that is already coming, or a restarted run, is the run that the task means.
+        adopts = bool(run and run.task is None and run.untouched and not run.overdue)
+        if run and not adopts:
+            self._close("ended" if run.ending or run.task is None else "aborted")
+        if message.participant != self._participant:
+            self._meet(message.participant)
+        self._run_name = message.run
+        if adopts:
+            self._announce()
+        else:
+            self._open()
+        assert self._run
+        self._run.task = message.sender
+        if self.model and self.model.subject not in (None, self._participant.removeprefix("sub-")):
+            self._run.alarms.warn(
+                "other_participant",
+                f"The model is weighted to participant {self.model.subject}, and this run is "
+                f"participant {self._participant}'s. For a new person, fit without --subject.",
+            )
+
+    def _trigger(self, message: m.Trigger) -> None:
+        run = self._run
+        if (run and run.ending) or (not run and self._phase != "idle"):
+            return  # The scanner often goes on after the task has ended.
+        if run and run.series and run.untouched and run.overdue and not message.index:
+            self._restart()  # That series stopped before the task began, so it was another scan.
+        self._open_run().trigger(message)
+
+    def _volume(self, message: m.Volume) -> None:
+        run = self._run
+        if run and run.series and message.series == run.series.name:
+            run.series.check(message)
+            run.volume(message)
+            return
+        from_task = bool(run and run.task == message.sender)
+        is_straggler = message.series in self._closed_series
+        # Volumes that name no series are told from the last run's only by counting from 0 again.
+        if is_straggler and not from_task and (message.series or message.index):
+            return
+        series = Series(message, self.model, self._preprocessor)
+        if run and run.series and not run.ending and run.task is not None:
+            self._restart()
+            self._open_run().alarms.warn(
+                "new_series", "The scanner began a new series, so a new run has begun."
+            )
+        elif not run or run.series:
+            self._close("ended")
+            self._run_name = ""
+            self._open()
+        assert self._run
+        self._run.series = series
+        if not self.model:
+            self._announce()
+        self._run.volume(message)
+
+    def _open_run(self) -> Run:
+        if not self._run or self._run.ending:
+            raise InputError("No run is in progress. Send run_start first.")
+        return self._run
+
+    def _meet(self, participant: str) -> None:
+        self._participant, self._strategy = participant, None
+        self._person = Person(self.model) if self.model else None
+        if self._run and self._run.tracker and self._person:
+            self._run.tracker.use(self._person)
+
+    def _open(self) -> None:
+        self._stamp_run_number()
+        self._run_number += 1
+        self._run = Run(self._run_number, self._person, self._outputs)
+        self._phase = "running"
+        self._announce()
+
+    def _restart(self) -> None:
+        self._close("aborted")
+        self._open()
+
+    def _close(self, phase: Literal["ended", "aborted"], series_may_resume: bool = False) -> None:
+        if not (run := self._run):
+            return
+        run.close()
+        if run.series and not series_may_resume:
+            self._closed_series.append(run.series.name)
+        self._phase = phase
+        self._announce()
+        self._run = None
+
+    def _announce(self) -> None:
+        self._outputs.append(self.session())
+
+    def _stamp_run_number(self) -> None:
+        for output in self._outputs[self._n_stamped :]:
+            output.run_number = self._run_number
+        self._n_stamped = len(self._outputs)
+
+
+def _strategy_tracker() -> type["StrategyTracker"]:
+    # Imported on first use, since most services never see a choice.
+    from rtdecode.strategy.live import StrategyTracker
+
+    return StrategyTracker
+
+
+def drive(engine: Engine, inputs: Iterable[m.AnyInput]) -> Iterator[m.AnyOutput]:
+    """Handles stored inputs with no waiting: jobs run at once, and time-outs fire at the end."""
+    for message in inputs:
+        yield from engine.handle(message)
+        if job := engine.job():
+            yield from engine.handle(job.run())
+    while timer := engine.timer():
+        yield from engine.handle(timer.message)
+        if job := engine.job():
+            yield from engine.handle(job.run())

@@ -1,0 +1,113 @@
+"""Gathers a run's evidence for the steps that are not yet committed."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rtdecode.arrays import Floats
+from rtdecode.evidence.base import Spans
+from rtdecode.evidence.lda import Discriminant
+from rtdecode.evidence.scans import Scans, scans_through
+from rtdecode.evidence.shapes import KNOTS
+from rtdecode.model import in_percent
+from rtdecode.tracking.episode import TimedStep
+from rtdecode.tracking.person import Person
+
+# Committed steps are kept as context for this long, which covers every window that reaches back.
+MEMORY_SECONDS = 150.0
+LEARNING_SECONDS = 20.0
+# What follows the steps being judged is taken as unknown steps of this length.
+UNKNOWN_STEP_SECONDS = 2.0
+BUSY_AFTER = {"click": 1.0, "pause": 0.2, "episode": 0.05}
+
+
+class Assessment(NamedTuple):
+    joint: Floats  # (steps, contexts, categories)
+    rows: Floats  # (turns, operators)
+    trust: float
+
+
+class Assessor:
+    def __init__(self, person: Person) -> None:
+        self.person, model = person, person.model
+        self._evidence = model.evidence
+        self.scans = Scans(model.space.n_regions, model.tr, in_percent(model.space))
+        self._past = Spans(np.empty(0), np.empty(0), np.empty((0, len(model.categories))))
+        self._slot_looks = self._evidence.slot_frequency.sum(axis=1)
+        self._learned_scans = 0
+
+    def assess(
+        self, steps: Sequence[TimedStep], n_scans: int, earlier: Sequence[TimedStep] = ()
+    ) -> Assessment:
+        """Uses nothing after the last step's end but scans, so late clicks cannot change a commit.
+
+        `earlier` are the steps that an earlier episode has not committed.
+        """
+        onset, end = _times(steps)
+        timing = self.person.timing.likelihoods(end - onset, last_is_open=not steps[-1].closer)
+        own = Spans(onset, end, self._evidence.looks_before_imaging(timing))
+        spans, wanted = own, slice(0, len(steps))
+        if "response" in self.person.imaging.models and n_scans:
+            before = [self._past]
+            if earlier:
+                anything = np.tile(self._slot_looks.mean(axis=0), (len(earlier), 1))
+                before.append(Spans(*_times(earlier), anything))
+            spans = _joined([*before, own, self._unknown_future(steps, n_scans)])
+            first = len(self._past.onset) + len(earlier)
+            wanted = slice(first, first + len(steps))
+        imaging, trust = self.person.imaging.judge(self.scans, n_scans, spans, wanted)
+        joint = self._evidence.joint(timing, imaging)
+        return Assessment(joint, self._evidence.rows(joint), trust)
+
+    def remember(
+        self, steps: Sequence[TimedStep], joint: Floats, posterior: Floats, n_scans: int
+    ) -> None:
+        """Takes in a committed turn, as context and as something to adapt to.
+
+        `n_scans` are those that the turn was judged on, or 0 if they cannot be trusted.
+        """
+        onset, end = _times(steps)
+        looks = self._evidence.looks(joint, posterior)
+        past = _joined([self._past, Spans(onset, end, looks.sum(axis=1))])
+        self.person.learn_durations(end - onset, looks)
+        stop = int(end[-1] / self.scans.tr)
+        if (stop - self._learned_scans) * self.scans.tr >= LEARNING_SECONDS:
+            self.person.learn_scans(self.scans, self._learned_scans, min(stop, n_scans), past)
+            self._learned_scans = stop
+        self._past = past.part(int(past.end.searchsorted(end[-1] - MEMORY_SECONDS)), len(past.end))
+
+    def in_hindsight(self, steps: Sequence[TimedStep]) -> Floats | None:
+        """A finished episode's operator evidence with the paper's baseline, where that applies."""
+        lda = self.person.imaging.models.get("lda")
+        onset, end = _times(steps)
+        held = scans_through(max(0.0, onset[0]), self.scans.tr) >= self.scans.first
+        if not (
+            held and self.person.model.config.imaging.is_papers and isinstance(lda, Discriminant)
+        ):
+            return None
+        imaging = lda.in_hindsight(self.scans, onset, end)
+        return self._evidence.rows(
+            self._evidence.joint(self.person.timing.likelihoods(end - onset), imaging)
+        )
+
+    def shift(self, seconds: float) -> None:
+        self._past = Spans(self._past.onset + seconds, self._past.end + seconds, self._past.prior)
+
+    def _unknown_future(self, steps: Sequence[TimedStep], n_scans: int) -> Spans:
+        last = steps[-1]
+        until = min((n_scans - 0.5) * self.scans.tr, last.end + KNOTS[-1])
+        onset = np.arange(last.end, until, UNKNOWN_STEP_SECONDS)
+        prior = np.tile(self._slot_looks.mean(axis=0), (len(onset), 1))
+        prior[:1] = self._slot_looks[len(steps) % len(self._slot_looks)]
+        return Spans(
+            onset, onset + UNKNOWN_STEP_SECONDS, prior * BUSY_AFTER[last.closer or "click"]
+        )
+
+
+def _times(steps: Sequence[TimedStep]) -> tuple[Floats, Floats]:
+    return np.array([step.onset for step in steps]), np.array([step.end for step in steps])
+
+
+def _joined(parts: Sequence[Spans]) -> Spans:
+    return Spans(*(np.concatenate(column) for column in zip(*parts, strict=True)))
