@@ -1,0 +1,43 @@
+"""Writes a finished export as one NIfTI file."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from streams.errors import InputError
+from streams.nifti import write_image
+from streams.scanner.export import Export, read_export
+
+
+def convert(
+    folder: str | Path, out: str | Path, series: int | None = None, dummy_volumes: int = 0
+) -> Export:
+    out = Path(out)
+    if not out.name.endswith((".nii", ".nii.gz")):
+        raise InputError(f"{out.name} is not a NIfTI name. End it in .nii.gz or .nii.")
+    export = read_export(folder, series, dummy_volumes)
+    if export.missing:
+        raise InputError(_gap(export.missing, dummy_volumes))
+    data = None
+    for volume in export.volumes():
+        if data is None:
+            data = np.empty((*export.shape, export.n_volumes), volume.data.dtype, order="F")
+        if not np.can_cast(volume.data.dtype, data.dtype):
+            data = data.astype(np.result_type(data, volume.data))
+        data[..., volume.index] = volume.data
+    assert data is not None
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=out.parent) as scratch:
+        write_image(Path(scratch, out.name), data, export.affine, export.tr)
+        Path(scratch, out.name).replace(out)
+    return export
+
+
+def _gap(missing: list[int], dummy_volumes: int) -> str:
+    numbers = [index + dummy_volumes + 1 for index in missing]
+    listed = ", ".join(map(str, numbers[:10])) + (", ..." if len(numbers) > 10 else "")
+    fix = "Export the series again"
+    if missing[-1] == len(missing) - 1:
+        fix += f", or start the run after them with --dummy-volumes {numbers[-1]}"
+    return f"These volumes are missing or incomplete, which would shift the rest: {listed}. {fix}."
