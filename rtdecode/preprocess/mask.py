@@ -8,6 +8,7 @@ from streams.errors import InputError
 LARGEST_VALUE = 1e15  # Squares of anything smaller still fit in float32.
 SCALP_BRIDGE_MM = 6.0
 MIN_BRAIN_VOXELS = 200
+AIR_BRIGHTNESS = 0.2
 
 
 def has_signal(values: np.ndarray) -> np.ndarray:
@@ -16,6 +17,7 @@ def has_signal(values: np.ndarray) -> np.ndarray:
 
 
 def is_blank(volume: np.ndarray) -> bool:
+    """True for no signal, or one value throughout anything larger than a few region means."""
     values = volume[has_signal(volume)]
     return values.size == 0 or (values.size > 1000 and values.min() == values.max())
 
@@ -23,6 +25,12 @@ def is_blank(volume: np.ndarray) -> bool:
 def cleaned(volume: np.ndarray) -> np.ndarray:
     """A float32 copy with x fastest in memory, and zero for NaN and infinity."""
     return np.asfortranarray(np.where(has_signal(volume), volume, 0), dtype=np.float32)
+
+
+def shows_head(volume: np.ndarray) -> bool:
+    """A head has dark air around it. Region series have none, and centred data go far below 0."""
+    dark, bright = np.quantile(cleaned(volume), [0.05, 0.995])
+    return bool(abs(dark) <= AIR_BRIGHTNESS * bright)
 
 
 def tissue_threshold(image: np.ndarray) -> float:

@@ -18,7 +18,7 @@ IDENTITY = np.eye(4)
 MASK_VOXEL_MM = 3.5
 EDGE_VOXELS = 1.0  # Smoothing is one-sided at the field of view's edge, so points fade out there.
 MIN_POINTS = 50
-OUTLIER_RESIDUALS = 5.0  # A point with this many median residuals has half the weight.
+MAX_STEP_MM = 100.0
 STRAIN_PRIOR = 2.0  # How hard zooms and shears are held near none, where the image says little.
 STRAIN_AXES = ((0, 0, 0, 1, 1, 2), (0, 1, 2, 1, 2, 2))
 MM_PER_UNIT = np.array([1.0] * 3 + [math.radians(60)] * 3 + [60.0] * 6)
@@ -63,7 +63,11 @@ class Match(NamedTuple):
 
 
 class Matcher:
-    """Fits 6 rigid parameters, or 12 with `strain`, besides a gain and an offset."""
+    """Fits 6 rigid parameters, or 12 with `strain`, besides a gain and an offset.
+
+    With `shading`, the gain may slope across the head and the sharpness may differ. Both happen
+    when a head moves in its coil or the signal settles, and would otherwise pass for motion.
+    """
 
     def __init__(
         self,
@@ -73,6 +77,7 @@ class Matcher:
         *,
         steepest: int | None = None,
         strain: bool = False,
+        shading: bool = False,
     ) -> None:
         values, inset = reference.sample(IDENTITY, points)
         half = float(voxel_sizes(reference.affine).min()) / 4
@@ -97,9 +102,12 @@ class Matcher:
                 gradient[i] * arms[j] + (i != j) * gradient[j] * arms[i]
                 for i, j in zip(*STRAIN_AXES, strict=True)
             ]
-        self._size = len(rows)
+        self._size, values = len(rows), values[kept]
+        if shading:
+            blurred = reference.smoothed(2 * float(voxel_sizes(reference.affine).max()))
+            rows += [*(values * arms), values - blurred.sample(IDENTITY, self._points)[0]]
         # The last row is a slot for the image's values, so that one kernel call sums everything.
-        self._rows = np.array([*rows, np.ones(kept.sum()), values[kept], values[kept]])
+        self._rows = np.array([*rows, np.ones_like(values), values, values])
 
     def match(
         self, image: Image, start: np.ndarray, tolerance_mm: float, max_steps: int
@@ -107,30 +115,26 @@ class Matcher:
         """None if the two images hardly overlap or have nothing in common."""
         rows, size, matrix = self._rows, self._size, start
         sums = np.empty((len(rows), len(rows)))
-        inliers: np.ndarray | float = 1.0
         for _ in range(max_steps):
             rows[-1], inset = image.sample(matrix, self._points)
             overlap = self._weights * np.clip(inset - EDGE_VOXELS, 0, 1)
             if overlap.sum() < MIN_POINTS:
                 return None
-            kernels.weighted_products(rows, overlap * inliers, sums)
+            kernels.weighted_products(rows, overlap, sums)
             solution = self._solve(sums, matrix)
             if solution is None:
                 return None
             step = solution[:size] / solution[-1]
-            if np.abs(step * MM_PER_UNIT[:size]).max() > 100:
+            step_mm = np.abs(step * MM_PER_UNIT[:size]).max()
+            if step_mm > MAX_STEP_MM:
                 return None
             matrix = matrix @ np.linalg.inv(self._as_matrix(step))
-            residuals = np.abs(rows[-1] - np.einsum("k,kn->n", solution, rows[:-1]))
-            if np.abs(step * MM_PER_UNIT[:size]).max() < tolerance_mm and np.ndim(inliers):
+            if step_mm < tolerance_mm:
                 break
-            some = np.sort(residuals[overlap > 0][::8])
-            scale = OUTLIER_RESIDUALS * some[len(some) // 2] + 1e-6 * abs(rows[-1]).max()
-            inliers = 1 / (1 + (residuals / scale) ** 2)
-        return Match(matrix, *self._agreement(overlap), float(overlap.mean()))
+        return Match(matrix, *_agreement(sums[-3:, -3:]), float(overlap.mean()))
 
     def _solve(self, sums: np.ndarray, matrix: np.ndarray) -> np.ndarray | None:
-        """The step times the gain, the offset and the gain."""
+        """One coefficient a row. The step comes first, scaled by the gain, which comes last."""
         normal, target = sums[:-1, :-1].copy(), sums[:-1, -1].copy()
         normal += np.diag(np.diag(normal) * 1e-9 + 1e-100)
         solution = np.linalg.solve(normal, target)
@@ -151,12 +155,12 @@ class Matcher:
         strain[STRAIN_AXES] = strain[STRAIN_AXES[::-1]] = step[6:]
         return matrix @ (IDENTITY + strain @ translation(-self._centre))
 
-    def _agreement(self, overlap: np.ndarray) -> tuple[float, float]:
-        sums = np.empty((3, 3))
-        kernels.weighted_products(self._rows[-3:], overlap, sums)
-        raw = sums[1:, 1:]
-        centred = raw - np.outer(sums[0, 1:], sums[0, 1:]) / sums[0, 0]
-        cosine, correlation = (
-            pair[0, 1] / math.sqrt(max(pair[0, 0] * pair[1, 1], 1e-200)) for pair in (raw, centred)
-        )
-        return math.sqrt(max(1 - cosine**2, 0)), float(correlation)
+
+def _agreement(sums: np.ndarray) -> tuple[float, float]:
+    """The misfit and the correlation, from the summed products of 1, reference and image."""
+    raw = sums[1:, 1:]
+    centred = raw - np.outer(sums[0, 1:], sums[0, 1:]) / sums[0, 0]
+    cosine, correlation = (
+        pair[0, 1] / math.sqrt(max(pair[0, 0] * pair[1, 1], 1e-200)) for pair in (raw, centred)
+    )
+    return math.sqrt(max(1 - cosine**2, 0)), float(correlation)

@@ -37,7 +37,7 @@ class SpikeDetector:
         self._changes: deque[float] = deque(maxlen=HISTORY)
         self._previous = self._good = np.empty(0)
         self._level = 1.0
-        self._steady = 0
+        self._alike = 0
         self.settled = False
 
     def start_from(self, voxels: np.ndarray) -> None:
@@ -48,23 +48,20 @@ class SpikeDetector:
         """DVARS, in percent of the first volume's root mean square, and the volume's weight."""
         dvars = change = _norm(voxels - self._previous) / self._level
         limit = self._limit()
-        if self._good is not self._previous:
-            # A change that lasts, as after a movement, becomes the new normal.
-            self._steady = self._steady + 1 if dvars <= limit else 1
-            if self._steady < LASTING_VOLUMES:
-                change = _norm(voxels - self._good) / self._level
+        # A change that lasts, as after a movement, becomes the new normal.
+        self._alike = self._alike + 1 if dvars <= limit else 1
+        if self._good is not self._previous and self._alike < LASTING_VOLUMES:
+            change = _norm(voxels - self._good) / self._level
         if dvars > 0:
             self._changes.append(min(dvars, change))
         self._previous = voxels
         if change <= limit:
-            self._good, self.settled = voxels, True
-        if self._good is voxels or dvars > limit:
-            self._steady = 1
+            self._good, self._alike, self.settled = voxels, 0, True
         return dvars, trust(change, limit)
 
     def _limit(self) -> float:
         if len(self._changes) < MIN_HISTORY:
-            return OPENING_LIMIT
+            return min([OPENING_LIMIT, *(2 * self._ratio * change for change in self._changes)])
         changes = sorted(self._changes)
         quartile, median = changes[len(changes) // 4], changes[(len(changes) - 1) // 2]
         # With few voxels DVARS is widely spread. Its lower half shows that, and holds no spikes.

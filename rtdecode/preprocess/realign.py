@@ -7,9 +7,9 @@ import numpy as np
 from rtdecode.preprocess.image import Image
 from rtdecode.preprocess.matching import IDENTITY, Matcher, Outline
 
-CANDIDATE_POINTS = 30_000
-POINTS = 8000
-TOLERANCE_MM = 0.01
+CANDIDATE_POINTS = 40_000
+POINTS = 12_000
+TOLERANCE_MM = 0.02
 MAX_STEPS = 20
 WIDE_FWHM_MM = 16.0
 DOUBTFUL_MISFIT = 0.08
@@ -21,13 +21,14 @@ class Realigner:
 
     def __init__(self, reference: Image, outline: Outline) -> None:
         self._reference, self._outline = reference, outline
-        points = outline.points(CANDIDATE_POINTS, rim_voxels=1)
-        self._fine = Matcher(reference, points, outline.centre, steepest=POINTS)
+        points = outline.points(CANDIDATE_POINTS, rim_voxels=4)  # The scalp moves with the brain.
+        self._fine = Matcher(reference, points, outline.centre, steepest=POINTS, shading=True)
         self._pose = IDENTITY
+        self.centre = outline.centre
 
     @cached_property
     def _wide(self) -> Matcher:
-        points = self._outline.points(POINTS // 2, rim_voxels=3)
+        points = self._outline.points(POINTS // 3, rim_voxels=3)
         return Matcher(self._reference.smoothed(WIDE_FWHM_MM), points, self._outline.centre)
 
     def pose(self, image: Image) -> np.ndarray | None:

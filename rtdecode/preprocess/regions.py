@@ -22,7 +22,8 @@ def cube_regions(mask: np.ndarray, side: int, gap: int, inside: float) -> np.nda
     labels = np.zeros(mask.shape, dtype=np.int64)
     kept = mask.copy()
     full = 1
-    for along, length in zip(np.indices(mask.shape, sparse=True), mask.shape, strict=True):
+    for along in np.ix_(*map(np.arange, mask.shape)):
+        length = along.size
         width = min(side, length)
         count = (length + gap) // (width + gap)
         margin = (length + gap - count * (width + gap)) // 2

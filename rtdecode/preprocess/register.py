@@ -15,7 +15,8 @@ START_PITCHES = (0, -20, 20)
 LEVELS = ((10.0, 6000, 0.05), (6.0, 16_000, 0.01))
 MAX_STEPS = 40
 LEAST_CORRELATION = 0.7
-MAX_ZOOM = 1.4
+MAX_ZOOM = 1.35
+MAX_TURN = 50.0
 
 
 def _flattened(image: Image, outline: Outline) -> Image:
@@ -44,6 +45,12 @@ def _starts(fixed: Outline, moving: Outline) -> list[np.ndarray]:
     ]
 
 
+def _turn(matrix: np.ndarray) -> float:
+    """The angle, in degrees, of the rotation nearest to a matrix."""
+    left, _, right = np.linalg.svd(matrix[:3, :3])
+    return float(np.degrees(np.arccos(np.clip((np.trace(left @ right) - 1) / 2, -1, 1))))
+
+
 def register(template: Image, volume: Image) -> np.ndarray:
     """The map from the template's mm to the volume's."""
     outline, volume_outline = Outline(template), Outline(volume)
@@ -57,15 +64,15 @@ def register(template: Image, volume: Image) -> np.ndarray:
             points = outline.points(count, rim_voxels=2)
             matcher = Matcher(fixed.smoothed(fwhm), points, outline.centre, strain=True)
             match = matcher.match(moving.smoothed(fwhm), match.matrix, tolerance, MAX_STEPS)
-    if match is None or match.correlation < LEAST_CORRELATION:
+    if match is None or match.correlation < LEAST_CORRELATION or _turn(match.matrix) > MAX_TURN:
         raise InputError(
             "The volume does not match the model's template. Check that this series shows the "
             "same part of a brain as the training runs, and that its orientation is right."
         )
-    zooms = np.linalg.svd(match.matrix[:3, :3], compute_uv=False)
-    if zooms[0] > MAX_ZOOM or zooms[-1] < 1 / MAX_ZOOM:
+    most, _, least = np.linalg.svd(match.matrix[:3, :3], compute_uv=False)
+    if max(most, 1 / least, most / least) > MAX_ZOOM:
         raise InputError(
-            f"The volume matches the model's template only if zoomed by {zooms[-1]:.2f} to "
-            f"{zooms[0]:.2f}. Check the voxel sizes in its header."
+            f"The volume matches the model's template only if zoomed by {least:.2f} to "
+            f"{most:.2f}. Check the voxel sizes and the orientation in its header."
         )
     return match.matrix

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from rtdecode.preprocess import kernels
 from rtdecode.preprocess.geometry import can_realign, checked_affine, checked_shape, describe
 from rtdecode.preprocess.image import Image
-from rtdecode.preprocess.mask import cleaned, is_blank
+from rtdecode.preprocess.mask import cleaned, has_signal, is_blank, shows_head
 from rtdecode.preprocess.quality import SpikeDetector, framewise_displacement, trust
 from rtdecode.preprocess.reading import MAX_MISSING_SHARE, Reading, Reducer
 from rtdecode.preprocess.register import register
@@ -54,7 +54,9 @@ class RunPreprocessor:
         self._shape = checked_shape(first_volume)
         self._affine = self._resolve(affine)
         thick = can_realign(self._shape, self._affine)
-        self.realigns = space.realigned if space else settings.realign and thick
+        self.realigns = (
+            space.realigned if space else settings.realign and thick and shows_head(first_volume)
+        )
         if not self.realigns:
             log_skipped_stages(self._shape, not settings.realign)
             if space:
@@ -68,10 +70,11 @@ class RunPreprocessor:
         self.problem: str | None = None
         self._alignment: np.ndarray | None = None
         self._reducer: Reducer | None = None
-        self._references = 0
+        self._references = self._reference_voxels = 0
         self._detector = SpikeDetector(settings.spike_ratio)
         self._regions = space.levels if space else np.empty(0)
-        self._motion = [0.0] * 6 if self.realigns else None
+        self._good_motion = [0.0] * 6
+        self._motion = self._good_motion if self.realigns else None
 
     @property
     def missing_regions(self) -> int:
@@ -88,27 +91,37 @@ class RunPreprocessor:
 
     def process(self, volume: np.ndarray) -> Scan:
         """Takes every volume in order, the first included."""
-        if volume.shape != self._shape:
+        if checked_shape(volume) != self._shape:
             raise InputError(
                 f"This volume is {describe(volume.shape)}, "
                 f"but the run began with {describe(self._shape)}."
             )
-        if self._reducer is None:
+        settled = self._detector.settled
+        if self._reducer is None or (not settled and self._is_fuller(volume)):
             adopted = self._adopt(volume)
-            return self._weightless(spike=not adopted)
+            if adopted or self._reducer is None:
+                return self._weightless(spike=not adopted)
         reading = self._reducer.read(volume)
         scan = self._weightless(spike=True) if reading is None else self._judge(reading)
         if self._detector.settled:
             return scan
         self._adopt(volume)
-        return scan._replace(weight=0.0)
+        return scan._replace(motion=self._motion, weight=0.0)
+
+    def _is_fuller(self, volume: np.ndarray) -> bool:
+        """True if the reference lacks voxels that this volume has, as a half-written one does."""
+        return bool(np.count_nonzero(has_signal(volume)) > 1.01 * self._reference_voxels)
 
     def _judge(self, reading: Reading) -> Scan:
         dvars, weight = self._detector.assess(reading.voxels)
         moved = None
         if reading.motion and self._motion:
             moved = framewise_displacement(reading.motion, self._motion)
-            weight = min(weight, trust(moved, self._settings.spike_displacement_mm))
+            # A spoiled volume's pose may be wrong, which is no fault of the volume after it.
+            least = min(moved, framewise_displacement(reading.motion, self._good_motion))
+            weight = min(weight, trust(least, self._settings.spike_displacement_mm))
+            if weight == 1:
+                self._good_motion = reading.motion
         self._regions, self._motion = reading.regions, reading.motion
         return Scan(reading.regions, reading.motion, moved, dvars, weight < 1, weight)
 
@@ -135,7 +148,9 @@ class RunPreprocessor:
         except InputError as error:
             self.problem = None if self._reducer else str(error)
             return False
-        self._reducer, self._regions, self.problem = reducer, reading.regions, None
+        self._reducer, self.problem = reducer, None
+        self._regions, self._motion = reading.regions, reading.motion
+        self._reference_voxels = int(np.count_nonzero(has_signal(volume)))
         self._detector.start_from(reading.voxels)
         return True
 
@@ -147,7 +162,7 @@ class RunPreprocessor:
             Image(cleaned(reference), self._affine),
             self._register(reference) if alignment is None else alignment,
             self._settings.smoothing_mm,
-            self._motion or [],
+            self._reducer if isinstance(self._reducer, WholeBrainReducer) else None,
         )
 
     def _register(self, volume: np.ndarray) -> np.ndarray:

@@ -16,7 +16,14 @@ from rtdecode.preprocess.geometry import (
     describe,
     voxel_sizes,
 )
-from rtdecode.preprocess.mask import brain_mask, cleaned, has_signal, is_blank, tissue_threshold
+from rtdecode.preprocess.mask import (
+    brain_mask,
+    cleaned,
+    has_signal,
+    is_blank,
+    shows_head,
+    tissue_threshold,
+)
 from rtdecode.preprocess.regions import divide, region_voxels, renumbered
 from rtdecode.preprocess.settings import PreprocessSettings
 from rtdecode.preprocess.user_images import read_atlas, read_mask, read_template
@@ -94,12 +101,14 @@ def build_space(first_volume: np.ndarray, affine: ArrayLike, settings: Preproces
     shape, affine = checked_shape(first_volume), checked_affine(affine)
     if is_blank(first_volume):
         raise InputError("The first training volume is blank, so its mask is empty.")
-    realigned = settings.realign and can_realign(shape, affine)
+    realigned = settings.realign and can_realign(shape, affine) and shows_head(first_volume)
     template = cleaned(first_volume)
     if realigned:
         if settings.template:
             template, affine = read_template(settings.template, voxel_sizes(affine))
         mask = brain_mask(template, voxel_sizes(affine))
+    elif settings.template:
+        raise InputError("preprocess.template needs whole-brain volumes that are realigned.")
     else:
         log_skipped_stages(shape, not settings.realign)
         mask = has_signal(template)

@@ -6,7 +6,7 @@ image is ever made.
 
 import numpy as np
 
-from rtdecode.preprocess.geometry import motion_of, rigid, transform
+from rtdecode.preprocess.geometry import motion_of, transform
 from rtdecode.preprocess.image import Image
 from rtdecode.preprocess.mask import LARGEST_VALUE, cleaned
 from rtdecode.preprocess.matching import IDENTITY, Outline
@@ -54,7 +54,7 @@ class RegionSampler:
 
 
 class WholeBrainReducer:
-    """`origin` is the motion that led to `reference`, if an earlier volume was the first."""
+    """`earlier` is the reducer that this one replaces, so that motion keeps its starting point."""
 
     def __init__(
         self,
@@ -62,14 +62,17 @@ class WholeBrainReducer:
         reference: Image,
         alignment: np.ndarray,
         smoothing_mm: float,
-        origin: list[float],
+        earlier: "WholeBrainReducer | None",
     ) -> None:
         self._affine, self._smoothing = reference.affine, smoothing_mm
         outline, smooth = Outline(reference), reference.smoothed(smoothing_mm)
         self._realigner = Realigner(smooth, outline)
         self._sampler = RegionSampler(space, alignment, smooth) if space else None
         self.missing = self._sampler.missing if self._sampler else np.empty(0, dtype=bool)
-        self._centre, self._origin = outline.centre, rigid(origin, outline.centre)
+        self._first: Realigner = self._realigner
+        self._origin = IDENTITY
+        if earlier and (origin := earlier._first.pose(smooth)) is not None:
+            self._first, self._origin = earlier._first, origin
         points = outline.points(DVARS_POINTS)
         self._probes = np.ascontiguousarray(points[:, reference.sample(IDENTITY, points)[1] > 0.5])
         self._last = reference.voxels
@@ -89,7 +92,7 @@ class WholeBrainReducer:
         if regions is None:
             return None
         self._last = image.voxels
-        motion = motion_of(pose @ self._origin, self._centre)
+        motion = motion_of(pose @ self._origin, self._first.centre)
         return Reading(regions, image.sample(pose, self._probes)[0], motion)
 
     def _repaired(self, volume: np.ndarray) -> np.ndarray | None:
