@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Self
 
 import msgspec
 
-from streams.client import MAX_DATA_BYTES, MAX_HEADER_BYTES
 from streams.codec import decode_input, decode_input_header, decode_output
 from streams.errors import InputError
 from streams.messages import AnyOutput, Input
@@ -82,7 +81,6 @@ class Recording:
             self._database = sqlite3.connect(uri, uri=True, check_same_thread=False)
         except sqlite3.Error as error:
             raise InputError(f"{self.path} cannot be opened: {error}.") from None
-        self._database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_DATA_BYTES + 2 * MAX_HEADER_BYTES)
         try:
             self.info = self._check_format()
         except InputError:

@@ -39,6 +39,7 @@ HELLO_SECONDS = 0.5
 HELLO_OUTPUTS = 100
 RESEND_SECONDS = 1.0
 SILENCE_SECONDS = 2.0
+REDIAL_SECONDS = 3.0
 
 log = logging.getLogger(__name__)
 _Self = TypeVar("_Self", bound="Link")
@@ -71,6 +72,7 @@ class Link:
         self.sender = f"{name[:100]}-{uuid.uuid4().hex[:12]}"
         self.clock = clock
         self.stored = True  # whether the service is recording this client's inputs
+        self.session: dict[str, Any] | None = None  # the latest `session` output
         self.errors: deque[dict[str, Any]] = deque(maxlen=100)  # the latest refusals
         self._hello = {"name": name[:100], "subscribe": subscribe, "history": history}
         self._changed = threading.Condition()
@@ -189,7 +191,7 @@ class Link:
             return
         if not self._wait(lambda: self._acked >= self._numbered, timeout):
             lost = self._numbered - self._acked
-            log.warning("%d input(s) never reached the service at %s.", lost, self.address)
+            self._complain(f"{lost} input(s) were not acknowledged by {self.address}.")
         self._closed = True
         self._ring()
         self._thread.join()
@@ -197,6 +199,9 @@ class Link:
         self._ringer.close()
         atexit.unregister(self._close)
         self._announce()
+
+    def _complain(self, text: str) -> None:
+        log.warning("rtdecode: %s", text)
 
     def _announce(self) -> None:
         with self._changed:
@@ -214,6 +219,7 @@ class Link:
         poller = zmq.Poller()
         bell = self._bell.fileno()
         poller.register(bell, zmq.POLLIN)
+        dialled = monotonic()
         while not self._closed:
             try:
                 self._transmit()
@@ -221,6 +227,12 @@ class Link:
             except zmq.Again:  # no connection: greet and resend as soon as there is one
                 self._greeted = self._progressed = -math.inf
                 poller.register(self._socket, zmq.POLLIN | zmq.POLLOUT)
+                if monotonic() - max(dialled, self._heard) > REDIAL_SECONDS:
+                    # ZeroMQ stops trying after a refused handshake, but keys can be put right.
+                    with contextlib.suppress(zmq.ZMQError):
+                        self._socket.disconnect(self.address)
+                    self._socket.connect(self.address)
+                    dialled = monotonic()
             ready = dict(poller.poll(100))
             if bell in ready:
                 self._bell.recv(4096)
@@ -229,7 +241,7 @@ class Link:
                     for _ in range(HELLO_OUTPUTS):
                         self._take(self._socket.recv(zmq.NOBLOCK))
                 self._announce()
-        self._socket.context.destroy(linger=0)
+        self._socket.context.destroy()
 
     def _transmit(self) -> None:
         now = monotonic()
@@ -256,16 +268,18 @@ class Link:
             message = json.loads(frame)
             kind = message["type"]
         except (ValueError, KeyError, TypeError):
-            log.warning("The program at %s is not an rtdecode service.", self.address)
+            self._complain(f"The program at {self.address} is not an rtdecode service.")
             return
-        self._heard = monotonic()
+        if kind != "error" or message["seq"]:  # a service that turns us away is no connection
+            self._heard = monotonic()
         if kind == "ack":
             self._take_ack(message)
         elif kind == "error":
-            log.warning("rtdecode: %s", message["text"])
-            if message["code"] != "busy":
+            if message["code"] != "busy" or not message["seq"]:  # a resend mends the rest
+                self._complain(message["text"])
                 self.errors.append(message)
         elif kind == "welcome":
+            self.session = message["session"]
             if message["stream"] != self._stream:
                 if message["after"] != self._after:
                     self._state = None
@@ -287,16 +301,17 @@ class Link:
         self._after = output["seq"]
         if output["type"] == "state":
             self._state = output
-        elif self._state is not None and (
-            output["run_number"] > self._state["run_number"] or output.get("phase") == "aborted"
-        ):
-            self._state = None
+        elif output["type"] == "session":
+            self.session = output
+            same_run = self._state and self._state["run_number"] == output["run_number"]
+            if not same_run or output["phase"] in ("idle", "aborted"):
+                self._state = None
         with self._changed:
             self._unread.append(output)
-            if len(self._unread) > MAX_UNREAD:  # nobody reads: let old provisional outputs go
+            if len(self._unread) > MAX_UNREAD:  # nobody reads: of the old, keep only labels
                 outputs, part = list(self._unread), MAX_UNREAD // 4
-                committed = [old for old in outputs[:-part] if old["status"] == "committed"]
-                self._unread = deque(committed[-2 * part :] + outputs[-part:])
+                labels = [old for old in outputs[:-part] if old["type"] == "steps"]
+                self._unread = deque(labels[-2 * part :] + outputs[-part:])
 
 
 class Client(Link):
@@ -330,6 +345,7 @@ def _plain(value: Any) -> Any:
 def _connect(address: str, key: str | Path | None) -> zmq.Socket:
     context = zmq.Context()
     dealer = context.socket(zmq.DEALER)
+    dealer.linger = 0
     dealer.immediate = True  # queue nothing in ZeroMQ while there is no connection
     dealer.ipv6 = "[" in address
     dealer.reconnect_ivl = 50
@@ -344,6 +360,6 @@ def _connect(address: str, key: str | Path | None) -> zmq.Socket:
         problem = f"{address} is not a service's address, such as {DEFAULT_ADDRESS}"
         dealer.connect(address)
     except (OSError, ValueError, KeyError, TypeError, AttributeError, zmq.ZMQError) as error:
-        context.destroy(linger=0)
+        context.destroy()
         raise ValueError(f"{problem} ({error})") from None
     return dealer

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,7 +17,11 @@ log = logging.getLogger(__name__)
 
 
 class Sender(Client):
-    """Sends message structs, waiting whenever the service is behind or away."""
+    """Sends message structs, waiting whenever the service is behind or away.
+
+    A wait raises InputError once the service has been silent for `patience` seconds. A `quiet`
+    sender logs nothing, and leaves `errors` to its caller.
+    """
 
     def __init__(
         self,
@@ -26,7 +31,10 @@ class Sender(Client):
         name: str = "sender",
         subscribe: bool = False,
         history: bool = False,
+        patience: float | None = None,
+        quiet: bool = False,
     ) -> None:
+        self._patience, self._quiet = patience, quiet
         try:
             super().__init__(address, key=key, name=name, subscribe=subscribe, history=history)
         except ValueError as error:
@@ -56,19 +64,25 @@ class Sender(Client):
         return self._wait(lambda: self.connected, timeout)
 
     def finish(self) -> None:
-        """Waits, for as long as it takes, until the service has decoded all that was sent."""
+        """Waits until the service has decoded all that was sent."""
         self._wait_aloud(self._flushed)
 
     def _has_room(self) -> bool:
         return len(self._waiting) < WINDOW_INPUTS and self._kept_bytes < 2 * WINDOW_BYTES
 
     def _wait_aloud(self, ready: Callable[[], bool]) -> None:
-        said = False
-        while not self._wait(ready, SILENCE_SECONDS) and not self._closed:
-            if not said and not self.connected:
-                said = True
-                log.warning(
-                    "Waiting for the service at %s. Is `rtdecode serve` running, "
-                    "and does it need a --key?",
-                    self.address,
+        hint = "Is `rtdecode serve` running, and does it need a --key?"
+        began, said = time.monotonic(), self._quiet
+        while not self._wait(ready, 0.2) and not self._closed:
+            silence = time.monotonic() - max(began, self._heard)
+            if self._patience is not None and silence > self._patience:
+                raise InputError(
+                    f"No service answered at {self.address} for {self._patience:g} s. {hint}"
                 )
+            if silence > SILENCE_SECONDS and not said:
+                said = True
+                log.warning("Waiting for the service at %s. %s", self.address, hint)
+
+    def _complain(self, text: str) -> None:
+        if not self._quiet:
+            super()._complain(text)

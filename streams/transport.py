@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from streams.messages import PROTOCOL_VERSION, Count, Name
+from streams.messages import PROTOCOL_VERSION, Count, Name, Session
 
 
 class Hello(Struct, kw_only=True, tag_field="type", tag="hello"):
@@ -26,6 +26,7 @@ class Welcome(Struct, kw_only=True, tag_field="type", tag="welcome"):
     protocol: int = PROTOCOL_VERSION
     stream: str
     after: int
+    session: Session | None
 
 
 class Ack(Struct, kw_only=True, tag_field="type", tag="ack"):

@@ -1,0 +1,157 @@
+"""The two threads behind the event loop: store an input, decode it, store its outputs."""
+
+import contextlib
+import queue
+import sqlite3
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import msgspec
+
+from replay.recording_writer import RecordingWriter
+from rtdecode.service.decoder import Decoder, Outcome
+from streams.messages import Cause, Notice
+from streams.sequencer import Entry
+
+BATCH = 256  # items that may share one commit
+IDLE_SECONDS = 0.1
+DISK_CLEAR_SECONDS = 30.0  # small writes may pass on a full disk, so the alarm ends slowly
+
+Batch = list[Entry | Outcome]
+
+
+class Pipeline:
+    """`report(batch, stored)` is called from a thread: entries to acknowledge, outcomes to publish.
+
+    `position`, `seq` and `run_number` are those of the last input and output so far.
+    """
+
+    def __init__(
+        self,
+        decoder: Decoder,
+        writer: RecordingWriter | None,
+        report: Callable[[Batch, bool], object],
+        position: int,
+        seq: int,
+        run_number: int,
+    ) -> None:
+        self._decoder, self._writer, self._report = decoder, writer, report
+        self._position, self._seq, self._run_number = position, seq, run_number
+        self._failed_at = 0.0
+        self._alarmed_run: int | None = None
+        self._to_store: queue.SimpleQueue[Entry | Outcome | None] = queue.SimpleQueue()
+        self._to_decode: queue.SimpleQueue[Entry | None] = queue.SimpleQueue()
+        self._stopping = False
+        threads = ThreadPoolExecutor(2, "rtdecode")
+        self.workers: list[Future[None]] = [
+            threads.submit(self._store),
+            threads.submit(self._decode),
+        ]
+        threads.shutdown(wait=False)
+
+    def put(self, item: Entry | Outcome) -> None:
+        self._to_store.put(item)
+
+    def stop(self) -> None:
+        """Ends both threads. Inputs that are stored but not decoded are left for a resume."""
+        self._stopping = True
+        self._to_decode.put(None)
+        self.workers[1].exception()
+        self._to_store.put(None)
+        self.workers[0].exception()
+
+    def _decode(self) -> None:
+        while (entry := self._to_decode.get()) is not None and not self._stopping:
+            self._to_store.put(self._decoder.handle(entry))
+
+    def _store(self) -> None:
+        while True:
+            items = [self._next_item()]
+            while len(items) < BATCH and not self._to_store.empty():
+                items.append(self._to_store.get())
+            batch = [item for item in items if item is not None]
+            self._commit(batch)
+            if len(batch) < len(items):
+                return
+
+    def _next_item(self) -> Entry | Outcome | None:
+        with contextlib.suppress(queue.Empty):
+            return self._to_store.get(timeout=IDLE_SECONDS)
+        if self._writer is not None:
+            self._writer.consolidate()
+        return self._to_store.get()
+
+    def _commit(self, batch: Batch) -> None:
+        for item in batch:
+            self._number(item)
+        failure = self._write(batch)
+        self._report(batch, self._writer is not None and failure is None)
+        for item in batch:
+            if isinstance(item, Entry):
+                self._to_decode.put(item)
+        if notice := self._disk_notice(failure):
+            entry = batch[0] if isinstance(batch[0], Entry) else batch[0].entry
+            if entry is not None:
+                notice.cause = Cause(entry.sender, entry.seq)
+            self._commit([Outcome(None, [notice])])
+
+    def _number(self, item: Entry | Outcome) -> None:
+        if isinstance(item, Entry):
+            if item.message is not None and item.position is None:
+                item.position = self._position = self._position + 1
+            return
+        for output in item.outputs:
+            output.run_number = self._run_number = output.run_number or self._run_number
+            output.seq = self._seq = self._seq + 1
+            output.published = time.time()
+            item.frames.append(msgspec.json.encode(output))
+
+    def _write(self, batch: Batch) -> Exception | None:
+        if self._writer is None:
+            return None
+        try:
+            with self._writer.transaction():
+                for item in batch:
+                    if isinstance(item, Entry):
+                        _write_entry(self._writer, item)
+                    else:
+                        _write_outcome(self._writer, item)
+        except sqlite3.Error as error:
+            return error
+        return None
+
+    def _disk_notice(self, failure: Exception | None) -> Notice | None:
+        now = time.monotonic()
+        if failure is not None:
+            self._failed_at = now
+            if self._alarmed_run != self._run_number:  # a new run ends every alarm
+                self._alarmed_run = self._run_number
+                text = (
+                    f"Inputs are NOT being recorded: {failure}. Free disk space. Decoding goes on."
+                )
+                return Notice(level="alarm", code="not_recording", text=text)
+        elif self._alarmed_run is not None and now - self._failed_at > DISK_CLEAR_SECONDS:
+            self._alarmed_run = None
+            text = "Recording works again. The inputs in between are missing from it."
+            return Notice(level="cleared", code="not_recording", text=text)
+        return None
+
+
+def _write_entry(writer: RecordingWriter, entry: Entry) -> None:
+    if entry.message is not None and entry.position is not None:
+        writer.add_input(entry.position, entry.arrived, entry.message, entry.frames)
+    writer.set_acknowledged(entry.sender, entry.seq)
+
+
+def _write_outcome(writer: RecordingWriter, outcome: Outcome) -> None:
+    position = outcome.entry.position if outcome.entry else None
+    for output, frame in zip(outcome.outputs, outcome.frames, strict=True):
+        writer.add_output(position, output, frame)
+    if position is None:
+        return
+    writer.set_handled(position, outcome.model)
+    if outcome.model is not None and outcome.new_model is not None:
+        writer.add_model(outcome.model, outcome.new_model)
+    if outcome.checkpoint is not None:
+        writer.set_checkpoint(position, outcome.model, outcome.checkpoint)
