@@ -76,7 +76,7 @@ class Person:
     def fit(self, model: StrategyModel, rng: np.random.Generator) -> float:
         slots = model.slots(self.n)
         free = slots >= 0
-        first = [slots.tolist().index(slot) for slot in range(slots.max() + 1)]
+        first = model.free_entries(self.n)
         constants = model.restrict(np.zeros(len(slots)))
         rate, kappa = (0, 0.9), (-1, 5)
         starts = np.array([rate, kappa, rate, kappa, (0, 0.5), *[(-1, 1)] * (self.n - 1)])[first]

@@ -100,13 +100,8 @@ def differentiate(
     n_rivals, n_trials = shares.shape
     n_options, lapse = n_rivals + 1, point[LAPSE]
     # `attentive` is the posterior probability that a choice was not a lapse.
-    attentive, outer, cross, scaled, weighted = (
-        weights[0],
-        weights[1],
-        weights[2],
-        weights[3],
-        weights[4:],
-    )
+    attentive, outer, cross, scaled = weights[0], weights[1], weights[2], weights[3]
+    weighted = weights[4:]
     d_lapse = dd_lapse = 0.0
     for t in range(n_trials):
         inverse = 1 / with_lapse(chosen[t], lapse, n_options)
@@ -126,7 +121,7 @@ def differentiate(
     for a in range(len(point)):
         if slots[a] < 0 or a == LAPSE:
             continue
-        is_rate = a == ALPHA_S or a == ALPHA_R
+        is_rate = a in (ALPHA_S, ALPHA_R)
         factor = point[a + 1] if is_rate else 1.0
         for t in range(n_trials):
             means[a, t] = 0.0
@@ -152,7 +147,7 @@ def differentiate(
                     second += weighted[j, t] * design[b, j, t]
             for t in range(n_trials):
                 second -= scaled[t] * means[b, t]
-            second *= factor * (point[b + 1] if b == ALPHA_S or b == ALPHA_R else 1.0)  # noqa: SIM109
+            second *= factor * (point[b + 1] if b in (ALPHA_S, ALPHA_R) else 1.0)
             _add_pair(hessian, slots[a], slots[b], second / 2 if a == b else second)
 
         if is_rate:

@@ -5,46 +5,44 @@ from collections.abc import Mapping
 import msgspec
 import numpy as np
 
-from rtdecode.strategy.decision import choice_probabilities
-from rtdecode.strategy.hypotheses import RATES, hypotheses
-from rtdecode.strategy.models import MAX_OPTIONS, MIN_OPTIONS, factor_members
+from rtdecode.strategy.models import MAX_OPTIONS, MIN_OPTIONS, applicable_models, factor_members
+from rtdecode.strategy.particles import RATES, Particles
 from rtdecode.strategy.reward import reward_memory, reward_trace
 from rtdecode.strategy.sensory import MAX_FEATURE, chaser_trace, sensory_memory, sensory_trace
 from streams.errors import InputError
 from streams.messages import Choice, Strategy
 
-_TINY = np.finfo(float).tiny
-
 
 class _Posterior:
-    """Bayes' rule over every hypothesis, for one set of options."""
-
-    ARRAYS = ("log_weights", "sensory_memory", "reward_memory", "sensory", "reward")
+    """The belief about one learner, for one set of options."""
 
     def __init__(self, options: list[str], has_features: bool) -> None:
         self.options = options
         self.has_features = has_features
-        self.space = hypotheses(len(options), has_features)
-        self.factors = factor_members(self.space.models)
-        self.log_weights = self.space.log_prior.copy()
+        self.particles = Particles(applicable_models(has_features), len(options))
+        self.factors = factor_members(self.particles.models)
+        self.answered = np.array(0)
         self.sensory_memory = sensory_memory(len(RATES), len(options))
         self.reward_memory = reward_memory(len(RATES), len(options))
         self.sensory = np.zeros((len(options), len(RATES) + 1))
         self.reward = np.zeros((len(options), len(RATES)))
         self.predict()
 
+    def arrays(self) -> dict[str, np.ndarray]:
+        """All that changes, by reference."""
+        own = "answered", "sensory_memory", "reward_memory", "sensory", "reward"
+        filtered = "latent", "weights", "log_evidence"
+        return {name: getattr(self, name) for name in own} | {
+            name: getattr(self.particles, name) for name in filtered
+        }
+
     def predict(self) -> None:
-        self.predictions = choice_probabilities(
-            self.sensory.take(self.space.sensory_rows, axis=1),
-            self.reward.take(self.space.reward_rows, axis=1),
-            self.space.parameters,
-        )
+        self.predictions = self.particles.predict(self.sensory, self.reward)
 
     def observe(self, choice: str, outcome: float, features: dict[str, float] | None) -> None:
         chosen = self.options.index(choice)
-        # A probability that underflowed costs 708 nats, which keeps every weight finite.
-        self.log_weights += np.log(np.maximum(self.predictions[chosen], _TINY))
-        self.log_weights -= self.log_weights.max()
+        self.answered += 1
+        self.particles.observe(self.predictions[chosen], int(self.answered))
         trial = np.array([chosen]), np.array([outcome], dtype=float)
         self.reward = reward_trace(*trial, RATES, self.reward_memory)[:, 0, :, -1].T
         if features:
@@ -54,24 +52,25 @@ class _Posterior:
         self.predict()
 
     def summary(self, trial: int) -> Strategy:
-        # Weights under e^-300 count as e^-300: subnormal numbers would slow late updates.
-        weights = np.exp(np.maximum(self.log_weights, -300))
-        masses = np.add.reduceat(weights, self.space.edges[:-1])
+        evidence = self.particles.log_evidence
+        by_model = self.particles.average(self.predictions)
+        chances = (by_model * np.exp(evidence - evidence.max())).sum(axis=1)
         return Strategy(
             trial=trial,
-            next_choice=_shares(self.options, np.einsum("ik,k->i", self.predictions, weights)),
-            models=_shares([model.name for model in self.space.models], masses),
+            next_choice=dict(zip(self.options, (chances / chances.sum()).tolist(), strict=True)),
+            models=_shares({m.name: evidence[k] for k, m in enumerate(self.particles.models)}),
             factors={
                 factor: _shares(
-                    list(levels), np.array([masses[at].sum() for at in levels.values()])
+                    {name: np.logaddexp.reduce(evidence[at]) for name, at in levels.items()}
                 )
                 for factor, levels in self.factors.items()
             },
         )
 
 
-def _shares(names: list[str], masses: np.ndarray) -> dict[str, float]:
-    return dict(zip(names, (masses / masses.sum()).tolist(), strict=True))
+def _shares(log_masses: dict[str, float]) -> dict[str, float]:
+    masses = np.exp(np.array(list(log_masses.values())) - max(log_masses.values()))
+    return dict(zip(log_masses, (masses / masses.sum()).tolist(), strict=True))
 
 
 class StrategyTracker:
@@ -97,7 +96,7 @@ class StrategyTracker:
         if posterior := self._posterior:
             task = msgspec.json.encode((posterior.options, posterior.has_features))
             arrays["task"] = np.frombuffer(task, dtype=np.uint8)
-            arrays |= {name: getattr(posterior, name).copy() for name in posterior.ARRAYS}
+            arrays |= {name: array.copy() for name, array in posterior.arrays().items()}
         return arrays
 
     @classmethod
@@ -120,8 +119,9 @@ def _restore(arrays: Mapping[str, np.ndarray]) -> _Posterior:
     )
     _check_trial(Choice(options=options))
     posterior = _Posterior(options, has_features)
-    for name in posterior.ARRAYS:
-        getattr(posterior, name)[:] = arrays[name].reshape(getattr(posterior, name).shape)
+    for name, array in posterior.arrays().items():
+        array[...] = arrays[name].reshape(array.shape)
+    posterior.particles.refresh()
     posterior.predict()
     return posterior
 

@@ -70,8 +70,13 @@ class StrategyModel(NamedTuple):
             slots[ALPHA_R] = slots[ALPHA_S]
         return slots
 
+    def free_entries(self, n_options: int) -> list[int]:
+        """For each free parameter, the first entry of the parameter vector that it sets."""
+        slots = self.slots(n_options).tolist()
+        return [slots.index(slot) for slot in range(max(slots) + 1)]
+
     def n_parameters(self, n_options: int) -> int:
-        return int(self.slots(n_options).max()) + 1
+        return len(self.free_entries(n_options))
 
     def restrict(self, parameters: np.ndarray) -> np.ndarray:
         """Parameter vectors [..., P] with this model's constants and tied rates put in."""

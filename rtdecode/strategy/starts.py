@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rtdecode.strategy.hypotheses import spread_points
 from rtdecode.strategy.models import BIAS, KAPPA_R, KAPPA_S, LAPSE, StrategyModel
+from rtdecode.strategy.spread import spread_points
 from rtdecode.strategy.surface import RATE_ENTRIES, Surface
 
 _STOCK = 1024
