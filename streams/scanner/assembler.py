@@ -13,9 +13,11 @@ MAX_HELD_BYTES = 2**30
 STAND_IN_SECONDS, STAND_IN_VOLUMES = 5.0, 3
 # How long numbered files wait for a lower number: 1 for 0, and any other for 1.
 ZERO_SECONDS, FIRST_SECONDS = 1.0, 5.0
+# Series of one protocol that start this close, with different filters, are copies of one scan.
+TOGETHER_SECONDS = 5.0
 PASSED_OVER = {
     Role.ORIGINAL: "a second copy or echo of a run",
-    Role.CORRECTED: "a motion-corrected copy of a run",
+    Role.PROCESSED: "a motion-corrected or derived copy of a run",
     Role.LATER_ECHO: "a later echo of a run",
     Role.NOT_MAGNITUDE: "a phase, real or imaginary image",
 }
@@ -69,7 +71,7 @@ class Assembler:
                 gathering = None
             gathering = gathering or Gathering(part.series, self._report, now)
             self._series[part.series] = gathering
-            gathering.add(part)
+            gathering.add(part, now)
             self._unsettled[gathering] = None
 
     def release(self, now: float = 0.0, final: bool = False) -> list[Gathered]:
@@ -78,35 +80,30 @@ class Assembler:
             return []
         released = []
         unsettled, self._unsettled = self._unsettled, {}
-        for gathering in sorted(unsettled, key=_rank):
+        for gathering in sorted(unsettled, key=lambda gathering: _rank(gathering.series)):
             if self._series.get(gathering.series) is not gathering:
                 continue
-            if gathering not in self._runs and self._is_passed_over(gathering):
+            if gathering not in self._runs and self._is_passed_over(gathering, final):
                 self._report(Skipped(PASSED_OVER[gathering.series.role]))
                 gathering.drop_held()
                 continue
             kinds = sum(series.key == gathering.series.key for series in self._series)
-            gathering.gather(kinds, final)
+            gathering.gather(kinds, now, final)
             if gathering.whole and (run := self._run(gathering, now, final)):
                 released += self._indexed(run, gathering)
-            if gathering.whole and gathering.is_run:
+            if gathering.awaits_the_clock:
                 self._unsettled[gathering] = None
             if final and gathering.has_leftovers:
                 self._report(Skipped(PARTIAL))
         self._forget_the_oldest()
         return released
 
-    def _is_passed_over(self, gathering: Gathering) -> bool:
-        series = gathering.series
-        for other, rival in self._series.items():
-            together = other.key == series.key
-            related = other.family == series.family and other.role != series.role
-            if (together or related) and _rank(rival) < _rank(gathering):
-                return True
-            stood_in = related and (other.number or 0) - (series.number or 0) in (1, 2)
-            if (together or stood_in) and rival in self._runs:
-                return True
-        return series.role == Role.NOT_MAGNITUDE
+    def _is_passed_over(self, gathering: Gathering, final: bool) -> bool:
+        return gathering.series.role == Role.NOT_MAGNITUDE or any(
+            _is_better(rival.series, gathering.series)
+            or (rival in self._runs and _is_same_scan(rival, gathering, live=not final))
+            for rival in self._series.values()
+        )
 
     def _run(self, gathering: Gathering, now: float, final: bool) -> Run | None:
         if gathering in self._runs:
@@ -161,5 +158,25 @@ class Assembler:
             gathering.drop_held()
 
 
-def _rank(gathering: Gathering) -> tuple[Role, float]:
-    return gathering.series.role, gathering.series.echo_time
+def _rank(series: Series) -> tuple[Role, float]:
+    return series.role, series.echo_time
+
+
+def _is_better(rival: Series, series: Series) -> bool:
+    if rival.key == series.key:
+        return _rank(rival) < _rank(series)
+    return rival.family == series.family and rival.role < series.role
+
+
+def _is_same_scan(started: Gathering, newcomer: Gathering, live: bool) -> bool:
+    """Copies of one scan get series numbers next to each other."""
+    first, second = started.series, newcomer.series
+    if first.key == second.key:
+        return True
+    later_by = (first.number or 0) - (second.number or 0)
+    if first.family != second.family or not 0 < abs(later_by) <= 2:
+        return False
+    if first.role != second.role:
+        return later_by > 0  # it stood in for this one
+    together = abs(started.first_seen - newcomer.first_seen) < TOGETHER_SECONDS
+    return live and together and first.filters != second.filters

@@ -13,6 +13,7 @@ PAUSE_SECONDS = 120.0
 MAX_OTHER_FILES = 512
 # A series counts as in progress if it wrote at a scanner's pace until this long ago.
 RECENT_SECONDS = 15.0
+SHUFFLE_SECONDS = 5.0
 
 
 @dataclass(slots=True)
@@ -24,6 +25,7 @@ class OldFile:
     read: bool = False
     unfinished: bool = False
     key: str | None = None
+    by_name: bool = False
     time: int = 0
     volume_share: float = 0.0
 
@@ -78,6 +80,10 @@ class Backlog:
                 others = 0
             else:
                 others += 1
+        if found and found[0].by_name:
+            # A longer run of the same names leaves files that are older than this run's first.
+            start = min(found, key=lambda file: file.time).modified - SHUFFLE_SECONDS
+            found = [file for file in found if file.modified >= start]
         return found[::-1]
 
     def _identified(self, file: OldFile) -> OldFile:
@@ -90,5 +96,6 @@ class Backlog:
             else:
                 first = parts[0]
                 file.key, file.time = first.series.key, first.time or 0
+                file.by_name = first.series.by_name
                 file.volume_share = (first.tr or 0) * first.data.shape[2] / (first.slices or 64)
         return file

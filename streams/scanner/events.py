@@ -11,8 +11,7 @@ from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
 # Its messages quote folder names, which can hold a patient's.
-logging.getLogger("watchdog").propagate = False
-logging.getLogger("watchdog").addHandler(logging.NullHandler())
+logging.getLogger("watchdog").setLevel(logging.CRITICAL)
 
 
 class Change(Enum):

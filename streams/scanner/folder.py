@@ -69,8 +69,9 @@ class FolderTree:
         """Takes note of a file that an event named. True if it is new or changed."""
         parent, name = os.path.split(path)
         entries = self._folders.setdefault(parent, _Folder()).entries
-        before, entries[name] = entries.get(name), signature(path)
-        return entries[name] not in (None, before)
+        before = entries.get(name)
+        entries[name] = signature(path) or before  # a share's hiccup must not make it new
+        return entries[name] != before
 
     def look(self, delay: float) -> list[str]:
         """One short step of searching. A changed folder is listed `delay` seconds later."""

@@ -13,6 +13,7 @@ from streams.scanner.nifti_files import read_nifti
 from streams.scanner.parrec import DAMAGED, read_parrec
 from streams.scanner.parts import MAX_FILE_BYTES, Blank, Contents, NotReady, Skipped, Unsupported
 
+REREAD_BYTES = 2**17
 PAIRS = {".par": ".rec", ".hdr": ".img"}
 HEADERS = {voxels: header for header, voxels in PAIRS.items()}
 TEMPORARY = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", "~")
@@ -94,7 +95,14 @@ def _content(path: str, dicom: bool = False) -> bytes:
         if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
             raise Unsupported(f"a file over the limit of {MAX_FILE_BYTES >> 30} GB")
         file.seek(0)
-        return file.readall()
+        content = file.readall()
+        # A writer that fills a file can overtake the read, leaving zeros in the middle of it.
+        file.seek(0)
+        while (offset := file.tell()) < len(content):
+            again = file.read(min(REREAD_BYTES, len(content) - offset))
+            if not again or not content.startswith(again, offset):
+                raise NotReady("a file that changes while it is read")
+        return content
 
 
 def _partner(path: str, partners: dict[str, str]) -> str:

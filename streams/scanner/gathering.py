@@ -35,6 +35,10 @@ class Gathering:
         return self._proven or self._numbering.repeated
 
     @property
+    def awaits_the_clock(self) -> bool:
+        return self.is_run and (bool(self.whole) or self._numbering.slices is None)
+
+    @property
     def has_leftovers(self) -> bool:
         return bool(self._partial or self._unplaced)
 
@@ -43,16 +47,17 @@ class Gathering:
         earlier = self._finished.get(part.time) if part.time is not None else None
         return self.series.by_name and earlier not in (None, part.fingerprint)
 
-    def add(self, part: Part) -> None:
+    def add(self, part: Part, now: float) -> None:
         self._proven |= part.is_run
-        self._numbering.observe(part)
+        self._numbering.observe(part, now)
         self._unplaced.append(part)
         self.held_bytes += part.data.nbytes
 
     def drop_held(self) -> None:
         self._unplaced, self._partial, self.whole, self.held_bytes = [], {}, {}, 0
 
-    def gather(self, kinds: int, final: bool) -> None:
+    def gather(self, kinds: int, now: float, final: bool) -> None:
+        self._numbering.settle(now)
         if final:
             self._numbering.finish(self._unplaced)
         # If the newest part cannot be placed, nothing new was learned about the others.

@@ -6,8 +6,8 @@ from collections import defaultdict
 from streams.scanner.parts import Part
 
 Place = tuple[float, ...]
-# Volumes with the same slices that it takes to believe that no further slice will come.
-AGREEING_VOLUMES = 3
+# With no other proof, two volumes must agree, and no new slice position appear for this long.
+SETTLE_SECONDS = 2.0
 
 
 class Numbering:
@@ -17,13 +17,16 @@ class Numbering:
         self.slices: int | None = None
         self.repeated = False
         self._first: dict[Place, tuple[int | None, int, int]] = {}
+        self._grown = 0.0
         self._instance_step = 0
         self._lowest_instance = 1
         self._acquisitions_vary = False
         self._place_of_instance: dict[int, Place] = {}
         self._places_of_volume: dict[tuple[int | None, int], set[Place]] = defaultdict(set)
 
-    def observe(self, part: Part) -> None:
+    def observe(self, part: Part, now: float) -> None:
+        if part.place not in self._first:
+            self._grown = now
         counters = (part.time, part.instance, part.acquisition)
         time, instance, acquisition = self._first.setdefault(part.place, counters)
         if part.time is None or time is None:
@@ -34,6 +37,12 @@ class Numbering:
         self._acquisitions_vary |= acquisition != part.acquisition
         self._lowest_instance = min(self._lowest_instance, part.instance)
         self.slices = part.slices or self.slices or self._proven_slices(part)
+
+    def settle(self, now: float) -> None:
+        count = len(self._first)
+        if self.slices is None and count > 1 and now - self._grown >= SETTLE_SECONDS:
+            full = sum(len(places) == count for places in self._places_of_volume.values())
+            self.slices = count if full > 1 else None
 
     def finish(self, parts: list[Part]) -> None:
         """No more parts will come, so what was seen is all there is."""
@@ -72,7 +81,4 @@ class Numbering:
         if not self.repeated:
             return None
         cycle = [self._place_of_instance.get(number) for number in range(1, count + 2)]
-        if None not in cycle and len(set(cycle[:-1])) == count:
-            return count
-        full = sum(len(places) == count for places in self._places_of_volume.values())
-        return count if full >= AGREEING_VOLUMES else None
+        return count if None not in cycle and len(set(cycle[:-1])) == count else None

@@ -1,7 +1,7 @@
 """Reads Philips PAR/REC: a run in one pair of files, or a real-time dump with a pair per TR."""
 
-import io
 import re
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -78,10 +78,12 @@ def _parse(par: bytes) -> tuple[dict, np.ndarray]:
         raise NotReady("a PAR header that is cut short")
     if len(par) > MAX_PAR_BYTES or par.count(b"\n") > MAX_FRAMES:
         raise Unsupported(f"a PAR header over the limit of {MAX_FRAMES:,} lines or 64 MB")
-    if not re.search(rb"image export tool\s+V4(\.[12])?\s*\n", par):
+    lines_of_text = par.decode("utf-8-sig", errors="replace").splitlines()
+    opening = takewhile(lambda line: line.strip()[:1] in "#", lines_of_text)
+    versions = [line.split()[-1] for line in opening if "image export tool" in line]
+    if versions not in (["V4"], ["V4.1"], ["V4.2"]):
         raise Unsupported("PAR/REC of a version other than 4, 4.1 or 4.2")
-    text = io.StringIO(par.decode("utf-8-sig", errors="replace"))
-    general, lines = parrec.parse_PAR_header(text)
+    general, lines = parrec.parse_PAR_header(lines_of_text)
     if not len(lines):
         raise NotReady(DAMAGED)
     return general, lines

@@ -39,7 +39,7 @@ class Role(IntEnum):
     """Which of the images of one TR this is. The lowest is decoded."""
 
     ORIGINAL = 0
-    CORRECTED = 1
+    PROCESSED = 1
     LATER_ECHO = 2
     NOT_MAGNITUDE = 3
 
@@ -59,6 +59,7 @@ class Series:
     role: Role = Role.ORIGINAL
     echo_time: float = 0.0
     component: str = ""
+    filters: str = field(default="", compare=False)
     by_name: bool = False
     counted_by_name: bool = False
 

@@ -112,12 +112,13 @@ def series(header: Elements, scan: Acquisition) -> Series:
         role = Role.NOT_MAGNITUDE
     elif echo_number(header) > 1:
         role = Role.LATER_ECHO
-    elif "MOCO" in words or header.text(Tag.SERIES_DESCRIPTION).startswith("MOCOSERIES"):
-        role = Role.CORRECTED
+    elif words & {"MOCO", "DERIVED"} or "MOCOSERIES" in header.text(Tag.SERIES_DESCRIPTION):
+        role = Role.PROCESSED
     else:
         role = Role.ORIGINAL
     echo_time = header.decimal(Tag.ECHO_TIME) or header.real(Tag.EFFECTIVE_ECHO_TIME)
-    return Series(scan.key, scan.family, scan.number, role, round(echo_time, 1), component)
+    filters = " ".join(sorted(words))
+    return Series(scan.key, scan.family, scan.number, role, round(echo_time, 1), component, filters)
 
 
 def volume_number(header: Elements, scan: Acquisition) -> int | None:
