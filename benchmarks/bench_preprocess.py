@@ -97,6 +97,6 @@ def run() -> Iterator[Result]:
     yield region_series(345)
     yield region_series(3450)
     yield from known_motion("motion_run_whole_brain/bold.nii.gz", target=1)
-    for other in ("ge_slices_descending", "siemens_mosaic_multiecho", "philips_parrec_realtime"):
+    for other in ("siemens_mosaic_realtime", "siemens_mosaic_multiecho", "philips_parrec_realtime"):
         yield from known_motion(f"{other}/expected.nii.gz")
     yield from head_turn()

@@ -4,6 +4,7 @@ It is inverse compositional: the derivatives are the reference's, and are worked
 """
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -56,10 +57,11 @@ class Match(NamedTuple):
     correlation: float
     overlap: float
 
-    @property
-    def score(self) -> float:
-        """Ranks rival matches. A small overlap can correlate well by chance."""
-        return self.correlation + 0.1 * math.log(self.overlap)
+
+def best_of(matches: Iterable[Match | None]) -> Match | None:
+    """A small overlap can correlate well by chance, so it counts against a match."""
+    found = filter(None, matches)
+    return max(found, key=lambda one: one.correlation + 0.1 * math.log(one.overlap), default=None)
 
 
 class Matcher:

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from rtdecode.preprocess.image import Image
-from rtdecode.preprocess.matching import IDENTITY, Matcher, Outline
+from rtdecode.preprocess.matching import IDENTITY, Matcher, Outline, best_of
 
 CANDIDATE_POINTS = 40_000
 POINTS = 12_000
@@ -36,10 +36,12 @@ class Realigner:
         matches = [self._fine.match(image, self._pose, TOLERANCE_MM, MAX_STEPS)]
         if matches[0] is None or matches[0].misfit > DOUBTFUL_MISFIT:
             # A large movement is out of the reach of fine detail.
-            rough = self._wide.match(image.smoothed(WIDE_FWHM_MM), self._pose, 0.1, MAX_STEPS)
+            blurred = image.smoothed(WIDE_FWHM_MM)
+            starts = (self._pose, IDENTITY)
+            rough = best_of(self._wide.match(blurred, start, 0.1, MAX_STEPS) for start in starts)
             if rough:
                 matches.append(self._fine.match(image, rough.matrix, TOLERANCE_MM, MAX_STEPS))
-        best = max(filter(None, matches), key=lambda match: match.score, default=None)
+        best = best_of(matches)
         if best is None or best.correlation < LEAST_CORRELATION:
             return None
         self._pose = best.matrix

@@ -4,7 +4,7 @@ import numpy as np
 
 from rtdecode.preprocess.geometry import rigid, translation
 from rtdecode.preprocess.image import Image
-from rtdecode.preprocess.matching import Matcher, Outline
+from rtdecode.preprocess.matching import Matcher, Outline, best_of
 from streams.errors import InputError
 
 BIAS_FWHM_MM = 40.0
@@ -58,7 +58,7 @@ def register(template: Image, volume: Image) -> np.ndarray:
     search = Matcher(fixed.smoothed(SEARCH_FWHM_MM), outline.points(3000, 3), outline.centre)
     blurred = moving.smoothed(SEARCH_FWHM_MM)
     found = (search.match(blurred, start, 0.2, 25) for start in _starts(outline, volume_outline))
-    match = max(filter(None, found), key=lambda match: match.score, default=None)
+    match = best_of(found)
     for fwhm, count, tolerance in LEVELS:
         if match:
             points = outline.points(count, rim_voxels=2)

@@ -21,6 +21,8 @@ from rtdecode.preprocess.whole_brain import WholeBrainReducer
 from streams.errors import InputError
 
 MAX_REFERENCES = 10
+UNUSABLE_FOR_ALARM = 3
+UNUSABLE_DVARS = 100.0  # What a blank volume would score.
 ASSUMED_AFFINE = np.diag([3.0, 3.0, 3.0, 1.0])
 
 
@@ -39,8 +41,7 @@ class RunPreprocessor:
     """Reduces a run's volumes to `space`'s regions. With no space it only measures quality.
 
     The first volume is the reference. Nothing can vouch for it yet, so it has weight 0, and the
-    next volume replaces it if the two disagree. While no volume can be the reference, `problem`
-    says why.
+    next volume replaces it if the two disagree.
     """
 
     def __init__(
@@ -67,14 +68,23 @@ class RunPreprocessor:
                 "region series, or too thin to register. Is this the right series and model?"
             )
         self.needs_alignment = bool(space and self.realigns and not is_blank(first_volume))
-        self.problem: str | None = None
+        self._refusal: str | None = None
         self._alignment: np.ndarray | None = None
         self._reducer: Reducer | None = None
-        self._references = self._reference_voxels = 0
+        self._references = self._reference_voxels = self._unusable = 0
         self._detector = SpikeDetector(settings.spike_ratio)
         self._regions = space.levels if space else np.empty(0)
         self._good_motion = [0.0] * 6
         self._motion = self._good_motion if self.realigns else None
+
+    @property
+    def problem(self) -> str | None:
+        """Why the volumes cannot be used, for as long as that lasts."""
+        if self._reducer is None:
+            return self._refusal
+        if self._unusable < UNUSABLE_FOR_ALARM:
+            return None
+        return "The volumes are blank or damaged, or the head has left the field of view."
 
     @property
     def missing_regions(self) -> int:
@@ -97,16 +107,20 @@ class RunPreprocessor:
                 f"but the run began with {describe(self._shape)}."
             )
         settled = self._detector.settled
-        if self._reducer is None or (not settled and self._is_fuller(volume)):
-            adopted = self._adopt(volume)
-            if adopted or self._reducer is None:
-                return self._weightless(spike=not adopted)
-        reading = self._reducer.read(volume)
-        scan = self._weightless(spike=True) if reading is None else self._judge(reading)
+        if not settled and (not self._reducer or self._is_fuller(volume)) and self._adopt(volume):
+            moved = 0.0 if self.realigns else None
+            return Scan(self._regions.copy(), self._motion, moved, 0.0, False, 0.0)
+        reading = self._reducer.read(volume) if self._reducer else None
+        self._unusable = 0 if reading else self._unusable + 1
+        if reading is None:
+            scan = Scan(self._regions.copy(), None, None, UNUSABLE_DVARS, True, 0.0)
+        else:
+            scan = self._judge(reading)
         if self._detector.settled:
             return scan
-        self._adopt(volume)
-        return scan._replace(motion=self._motion, weight=0.0)
+        if self._reducer and self._adopt(volume):
+            scan = scan._replace(motion=self._motion)
+        return scan._replace(weight=0.0)
 
     def _is_fuller(self, volume: np.ndarray) -> bool:
         """True if the reference lacks voxels that this volume has, as a half-written one does."""
@@ -125,10 +139,6 @@ class RunPreprocessor:
         self._regions, self._motion = reading.regions, reading.motion
         return Scan(reading.regions, reading.motion, moved, dvars, weight < 1, weight)
 
-    def _weightless(self, spike: bool) -> Scan:
-        moved = 0.0 if self.realigns else None
-        return Scan(self._regions.copy(), self._motion, moved, 0.0, spike, 0.0)
-
     def _adopt(self, volume: np.ndarray) -> bool:
         """Makes `volume` the reference, if it can be one."""
         alignment, self._alignment = self._alignment, None
@@ -139,16 +149,18 @@ class RunPreprocessor:
                 raise InputError("The volumes are blank: every voxel is zero, NaN or the same.")
             self._references += self.realigns  # Bounds the time spent on registrations.
             reducer = self._reducer_for(volume, alignment)
-            reading = reducer.read(volume)
-            if reading is None or reducer.missing.sum() > MAX_MISSING_SHARE * len(self._regions):
+            if reducer.missing.sum() > MAX_MISSING_SHARE * len(self._regions):
                 raise InputError(
                     f"{reducer.missing.sum()} of the model's {len(self._regions)} regions are "
                     "outside the field of view or have no signal. Scan the same part of the brain."
                 )
+            reading = reducer.read(volume)
+            if reading is None:
+                raise InputError("The volumes show too little detail to follow the head's motion.")
         except InputError as error:
-            self.problem = None if self._reducer else str(error)
+            self._refusal = str(error)
             return False
-        self._reducer, self.problem = reducer, None
+        self._reducer, self._unusable = reducer, 0
         self._regions, self._motion = reading.regions, reading.motion
         self._reference_voxels = int(np.count_nonzero(has_signal(volume)))
         self._detector.start_from(reading.voxels)
@@ -213,9 +225,10 @@ def reduce_run(
         raise InputError("The run has no volumes.")
     run = RunPreprocessor(space, settings, first, affine)
     scans = [run.process(volume) for volume in chain([first], volumes)]
-    if run.problem:
+    weights = np.array([scan.weight for scan in scans])
+    if run.problem and not weights.any():
         raise InputError(run.problem)
-    return np.array([scan.regions for scan in scans]), np.array([scan.weight for scan in scans])
+    return np.array([scan.regions for scan in scans]), weights
 
 
 def warm_up(space: Space | None) -> None:

@@ -134,3 +134,10 @@ def test_another_grid_is_refused_naming_both(space, volumes):
 def test_a_useless_affine_is_refused(space, volumes, affine):
     with pytest.raises(InputError, match="affine"):
         RunPreprocessor(space, SETTINGS, volumes[0], affine)
+
+
+def test_a_run_with_signal_only_outside_the_regions_is_refused(volumes):
+    left = (np.arange(10) < 5)[:, None]
+    space = build_space(volumes[0] * left, AFFINE, SETTINGS)
+    with pytest.raises(InputError, match="60 of the model's 60 regions"):
+        reduce_run(space, SETTINGS, volumes * ~left, AFFINE)

@@ -203,3 +203,26 @@ def test_every_real_export_gets_motion_estimates_without_a_model(data):
         run = RunPreprocessor(None, SETTINGS, volumes[0], affine)
         last = [run.process(volume) for volume in volumes][-1]
         assert (run.problem, len(last.motion), last.dvars > 0) == (None, 6, True), path
+
+
+def test_losing_the_head_is_a_problem_until_it_is_back(space, volumes):
+    run = RunPreprocessor(space, SETTINGS, volumes[0], AFFINE)
+    gone = [SPOILERS["noise"](volumes[0])] * 4
+    problems, scans = [], []
+    for volume in volumes[:8] + gone + volumes[12:14]:
+        scans.append(run.process(volume))
+        problems.append(bool(run.problem))
+    assert problems == [False] * 10 + [True] * 2 + [False] * 2
+    assert {(scan.motion, scan.spike, scan.weight) for scan in scans[8:12]} == {(None, True, 0)}
+    assert scans[12].weight == 1
+
+
+def test_a_run_recovers_when_its_first_volume_cannot_be_registered(space, volumes):
+    noise = SPOILERS["noise"](volumes[0])
+    run = RunPreprocessor(space, SETTINGS, noise, AFFINE)
+    with pytest.raises(InputError):
+        run.align()
+    assert run.process(noise).spike
+    assert run.problem
+    assert [run.process(volume).weight for volume in volumes[1:4]] == [0, 1, 1]
+    assert run.problem is None
