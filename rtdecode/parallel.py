@@ -30,14 +30,18 @@ def workers(jobs: int = -1, scheduler: str | None = None) -> Iterator[None]:
 
 
 def parallel_map(
-    function: Callable[..., T], calls: Sequence[tuple[Any, ...]], description: str
+    function: Callable[..., T],
+    calls: Sequence[tuple[Any, ...]],
+    description: str,
+    *,
+    serial: bool = False,
 ) -> list[T]:
-    """`function(*arguments)` for each call, in order. Serial outside a `workers` block."""
+    """`function(*arguments)` for each call, in order. Always serial outside a `workers` block."""
+    if serial or len(calls) < 2:
+        return [function(*arguments) for arguments in progress(calls, description)]
     from joblib import Parallel, delayed
     from joblib.parallel import get_active_backend
 
-    if len(calls) == 1:
-        return [function(*calls[0])]
     streams_results = get_active_backend()[0].supports_return_generator
     pool = Parallel(return_as="generator" if streams_results else "list")
     results = pool(delayed(function)(*arguments) for arguments in calls)

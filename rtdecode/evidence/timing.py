@@ -79,8 +79,10 @@ class TimingPrior:
     def given(self, counts: Floats, totals: Floats) -> Timing:
         """`counts` of steps and `totals` of their log durations are (contexts, categories)."""
         xx, xy = effect_sums(counts, totals)
-        fitted = np.linalg.solve(xx + self.precision, xy + self.precision @ self.mean)
-        return Timing(bells(effects(*counts.shape) @ fitted, self.widths))
+        design, covariance = effects(*counts.shape), np.linalg.inv(xx + self.precision)
+        centres = design @ (covariance @ (xy + self.precision @ self.mean))
+        doubt = ((design @ covariance) * design).sum(axis=-1) * np.mean(self.widths**2)
+        return Timing(bells(centres, np.sqrt(self.widths**2 + doubt)))
 
 
 def effect_sums(counts: Floats, totals: Floats) -> tuple[Floats, Floats]:

@@ -42,11 +42,14 @@ def path_objective(
     return model.states.unweighted, model.states.expected_hits(posteriors)
 
 
-def best_path(model: Model, graph: Graph, rows: Floats, finished: bool) -> tuple[Ints, Floats]:
-    """A whole episode's edges, and the posteriors over its operators."""
-    posteriors = forward_backward(graph, rows, finished=finished)
-    objective = path_objective(model, graph, rows, posteriors)
-    return viterbi(*objective, finished=finished).edges, posteriors
+def best_path(
+    model: Model, graph: Graph, rows: Floats, finished: bool, posteriors: Floats | None = None
+) -> Ints:
+    """The edges of a whole episode."""
+    if posteriors is None:
+        needed = model.config.inference.path == "posterior"
+        posteriors = forward_backward(graph, rows, finished=finished) if needed else rows
+    return viterbi(*path_objective(model, graph, rows, posteriors), finished=finished).edges
 
 
 def could_finish(model: Model, rows: Floats, belief: Floats | None = None) -> bool:
@@ -120,9 +123,9 @@ class Episode:
 
     def in_hindsight(self, rows: Floats, finished: bool) -> list[Step]:
         """The offline labels. Here `rows` cover the whole episode."""
-        return self._label_path(
-            self.committed, *best_path(self._model, self._model.graph, rows, finished)
-        )
+        posteriors = forward_backward(self._model.graph, rows, finished=finished)
+        edges = best_path(self._model, self._model.graph, rows, finished, posteriors)
+        return self._label_path(self.committed, edges, posteriors)
 
     def _first_step(self, belief: Floats) -> Floats | None:
         logs = next_operator(self._model.graph, belief, len(self._states.operators))

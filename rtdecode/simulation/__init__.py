@@ -1,0 +1,1 @@
+"""Synthetic memory-game data. Nothing here is evidence about brains."""

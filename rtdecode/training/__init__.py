@@ -1,0 +1,1 @@
+"""Fits models from labelled runs."""
