@@ -11,8 +11,9 @@ from typing import Protocol
 
 import numpy as np
 
-from replay.events import Events, read_events, write_events
-from replay.sidecars import Inheritance, entities, is_level, stem
+from replay.events import TIMES, Events, read_events, write_events
+from replay.sidecars import Inheritance, entities, is_level, repetition_time, stem
+from replay.tables import read_table
 from streams.errors import InputError
 from streams.nifti import Image, open_image, write_image
 
@@ -36,6 +37,9 @@ class Run(Protocol):
     @property
     def has_events(self) -> bool: ...
 
+    @property
+    def has_labels(self) -> bool: ...
+
     def volumes(self) -> Iterator[np.ndarray]: ...
 
     def events(self, labels: bool) -> Events: ...
@@ -43,6 +47,9 @@ class Run(Protocol):
 
 @dataclass(eq=False)
 class BidsRun:
+    """`id` is the same for two paths to one run, and for a recorded run and its export."""
+
+    id: str
     subject: str
     task: str
     name: str
@@ -57,6 +64,10 @@ class BidsRun:
     @property
     def has_events(self) -> bool:
         return self.events_path is not None
+
+    @property
+    def has_labels(self) -> bool:
+        return self.events_path is not None and "trial_type" in read_table(self.events_path, TIMES)
 
     def volumes(self) -> Iterator[np.ndarray]:
         return self.image.volumes()
@@ -100,6 +111,10 @@ def find_runs(
             )
             paths = sorted(set(paths) - set(lacking), key=_natural_order)
     return [_open(path, None, inheritance) for path in paths]
+
+
+def holds_runs(folder: Path) -> bool:
+    return any(_bold_files(folder))
 
 
 def write_run(
@@ -149,11 +164,14 @@ def _open(bold: Path, events_path: str | Path | None, inheritance: Inheritance) 
         advice = "Fetch the file it links to." if bold.is_symlink() else "Give a NIfTI file."
         raise InputError(f"{bold} is not a file. {advice}")
     image, names = open_image(bold), entities(bold)
+    sidecars = inheritance.sidecars(bold)
+    recorded = sidecars[0][1].get("recordedrun") if sidecars else None
     return BidsRun(
+        id=str(recorded or (bold.resolve(), bold.name)),
         subject=names.get("sub", "unknown"),
         task=names.get("task", ""),
         name=stem(bold).removesuffix("_bold"),
-        tr=inheritance.repetition_time(bold, image),
+        tr=repetition_time(bold, image, sidecars),
         n_volumes=image.n_volumes,
         shape=image.shape,
         affine=image.affine,

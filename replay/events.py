@@ -12,6 +12,7 @@ from streams.errors import InputError
 
 log = logging.getLogger(__name__)
 
+TIMES = ("onset", "duration")
 MAX_STEPS = 200_000
 MAX_LABEL_LENGTH = 200
 EARLIEST_ONSET = -3600.0
@@ -38,7 +39,7 @@ class Events:
 
 def read_events(path: str | Path, labels: bool, run_end: float = math.inf, tr: float = 0) -> Events:
     """Every row with an onset is one step, whatever its label. `docs/data.md` has the rules."""
-    table = read_table(path, ("onset", "duration"))
+    table = read_table(path, TIMES)
     if len(table) > MAX_STEPS:
         raise InputError(f"{table.name} has {len(table):,} rows. The limit is {MAX_STEPS:,}.")
     onset, duration = table.numbers("onset"), table.numbers("duration")

@@ -15,6 +15,7 @@ SHORTEST_TR, LONGEST_TR = 0.01, 60.0
 _EXTENSION = re.compile(r"\.(nii|hdr|img|json|tsv|csv)(\.gz)?$", re.IGNORECASE)
 _LEVEL = re.compile(r"func|(sub|ses)-.+")
 _Entry = tuple[Path, str, dict[str, str]]
+Sidecar = tuple[Path, dict[str, object]]
 
 
 def stem(path: Path) -> str:
@@ -54,26 +55,16 @@ class Inheritance:
         beside = bold.with_name(f"{stem(bold)}_events.tsv")
         return beside if beside.is_file() else found[-1] if found else None
 
-    def repetition_time(self, bold: Path, image: Image) -> float:
-        """The nearest sidecar's TR, or else the header's."""
+    def sidecars(self, bold: Path) -> list[Sidecar]:
+        """The nearest first."""
         paths = self._applying(bold, _levels(bold), "bold.json")
         beside = bold.with_name(f"{stem(bold)}.json")
         if beside not in paths and beside.is_file():
             paths.append(beside)
-        for path in reversed(paths):
+        for path in paths:
             if path not in self._sidecars:
-                self._sidecars[path] = _read_sidecar(path)
-            sidecar = self._sidecars[path]
-            if "repetitiontime" in sidecar:
-                return _checked_tr(sidecar["repetitiontime"], path)
-            if "volumetiming" in sidecar:
-                raise InputError(f"{path.name} has VolumeTiming. Only a constant TR is supported.")
-        if image.tr is None or not SHORTEST_TR <= image.tr <= LONGEST_TR:
-            raise InputError(
-                f"{bold.name} has no usable TR (its header gives {image.tr or 0} s). "
-                f'Write the TR in seconds in {beside.name}, like {{"RepetitionTime": 2.0}}.'
-            )
-        return image.tr
+                self._sidecars[path] = read_sidecar(path)
+        return [(path, self._sidecars[path]) for path in reversed(paths)]
 
     def _applying(self, bold: Path, folders: list[Path], *endings: str) -> list[Path]:
         """Files whose entities are all among the BOLD file's, the nearest and most exact last."""
@@ -97,6 +88,21 @@ class Inheritance:
         return self._listings[folder]
 
 
+def repetition_time(bold: Path, image: Image, sidecars: list[Sidecar]) -> float:
+    """The nearest sidecar's TR, or else the header's."""
+    for path, fields in sidecars:
+        if "repetitiontime" in fields:
+            return _checked_tr(fields["repetitiontime"], path)
+        if "volumetiming" in fields:
+            raise InputError(f"{path.name} has VolumeTiming. Only a constant TR is supported.")
+    if image.tr is None or not SHORTEST_TR <= image.tr <= LONGEST_TR:
+        raise InputError(
+            f"{bold.name} has no usable TR (its header gives {image.tr or 0} s). "
+            f'Write the TR in seconds in {stem(bold)}.json, like {{"RepetitionTime": 2.0}}.'
+        )
+    return image.tr
+
+
 def _levels(bold: Path) -> list[Path]:
     """The folders from the data set's root down to the file's."""
     folders = [bold.parent]
@@ -105,7 +111,7 @@ def _levels(bold: Path) -> list[Path]:
     return folders
 
 
-def _read_sidecar(path: Path) -> dict[str, object]:
+def read_sidecar(path: Path) -> dict[str, object]:
     """Keys lose their letter case and separators, so that a misspelt TR is not passed over."""
 
     def keyed(pairs: list[tuple[str, object]]) -> dict[str, object]:

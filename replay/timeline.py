@@ -8,18 +8,18 @@ import numpy as np
 from replay.bids import Run
 from replay.events import TOUCHING, Events
 from streams.messages import (
+    AnyInput,
     Click,
     EpisodeEnd,
     EpisodeStart,
     RunEnd,
     RunStart,
-    SentInput,
     StepEnd,
     Trigger,
     Volume,
 )
 
-Timed = tuple[float, SentInput]
+Timed = tuple[float, AnyInput]
 
 
 def event_messages(events: Events, labels: bool = False) -> list[Timed]:

@@ -10,7 +10,8 @@ from typing import Any
 
 import nibabel
 import numpy as np
-from isal import igzip, isal_zlib
+from isal import igzip
+from isal.igzip_lib import IsalError
 from nibabel.spatialimages import HeaderDataError
 
 from streams.errors import InputError
@@ -130,7 +131,7 @@ def _unpacked(source: Path | bytes, name: str) -> Iterator[Any]:
             yield igzip.IGzipFile(fileobj=file) if packed else file
         except EOFError:
             raise _truncated(name) from None
-        except (igzip.BadGzipFile, isal_zlib.error) as error:
+        except (igzip.BadGzipFile, IsalError) as error:  # type: ignore[misc]  # a faulty stub
             raise InputError(f"{name} is damaged ({error}). Copy it again.") from None
 
 

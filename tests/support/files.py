@@ -1,7 +1,13 @@
 """Small stored runs for tests."""
 
+from itertools import groupby
+
 import nibabel
 import numpy as np
+
+from streams.messages import Volume
+from streams.sender import Sender
+from tests.support.service import serving
 
 EVENTS = "onset\tduration\ttrial_type\n0\t2\tface\n4\t2\thouse\n"
 AFFINE = np.diag([3.0, 3.0, 4.0, 1.0])
@@ -35,3 +41,34 @@ def mutations(content, count, seed, alphabet=None):
             removed = size if random.random() < 0.8 else random.integers(0, 30)
             changed[start : start + removed] = random.choice(pool, size).tobytes()
         yield bytes(changed)
+
+
+def scans(count, series="s", level=100, skip=()):
+    """Small volumes whose voxels show their series' level and their index."""
+    return [
+        Volume(
+            index=index,
+            series=series,
+            tr=2.0,
+            affine=AFFINE.tolist(),
+            data=np.full((4, 3, 1), level + index, np.int16),
+        )
+        for index in range(count)
+        if index not in skip
+    ]
+
+
+def record(folder, messages, model=None):
+    """A recording of `messages`, with the volumes from a scanner and the rest from a task."""
+    with (
+        serving(model, record=folder) as service,
+        Sender(service.address, name="task", quiet=True) as task,
+        Sender(service.address, name="scanner", quiet=True) as scanner,
+    ):
+        for sender, group in groupby(
+            messages, lambda m: scanner if isinstance(m, Volume) else task
+        ):
+            for message in group:
+                sender.put(message)
+            sender.finish()
+    return service.recording
