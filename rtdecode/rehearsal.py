@@ -2,6 +2,7 @@
 
 import logging
 import math
+import time
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass
@@ -100,9 +101,11 @@ def replay(
                 message = replace(message, series=f"{message.series[:180]}#{runs_before}")
             service.send(message, Cause(message.sender, message.seq) in refused)
 
+        began = time.perf_counter()
         with closing(_timeline(script, faults, volumes_only, start)) as messages:
             played = play(messages, send, speed=speed, start=start, idle=service.listen)
         service.finish()
+        played.seconds = time.perf_counter() - began
         if write and played.volumes and not (service.n_scans or volumes_only):
             raise InputError(f"The service saw none of the volumes. Does it --watch {to_folder}?")
         return played

@@ -2,9 +2,11 @@
 
 from itertools import groupby
 
+import msgspec
 import nibabel
 import numpy as np
 
+from replay.recording import Recording
 from streams.messages import Volume
 from streams.sender import Sender
 from tests.support.service import serving
@@ -72,3 +74,8 @@ def record(folder, messages, model=None):
                 sender.put(message)
             sender.finish()
     return service.recording
+
+
+def published(path):
+    with Recording(path) as recording:
+        return [msgspec.structs.replace(o.message, published=0) for o in recording.outputs()]
