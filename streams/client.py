@@ -39,6 +39,7 @@ HELLO_SECONDS = 0.5
 HELLO_OUTPUTS = 100
 RESEND_SECONDS = 1.0
 SILENCE_SECONDS = 2.0
+RECONNECT_SECONDS = 0.05
 REDIAL_SECONDS = 3.0
 
 log = logging.getLogger(__name__)
@@ -75,7 +76,9 @@ class Link:
         self.session: dict[str, Any] | None = None  # the latest `session` output
         self.errors: deque[dict[str, Any]] = deque(maxlen=100)  # the latest refusals
         self._hello = {"name": name[:100], "subscribe": subscribe, "history": history}
-        self._changed = threading.Condition()
+        self._quoted = json.dumps(self.sender)
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
         self._waiting: deque[_Input] = deque()
         self._flying: list[_Input] = []
         self._unread: deque[dict[str, Any]] = deque()
@@ -83,7 +86,7 @@ class Link:
         self._numbered = self._acked = self._handled = self._kept_bytes = 0
         self._stream, self._after, self._confirmed = "", 0, 0
         self._heard = self._greeted = self._progressed = -math.inf
-        self._closed = False
+        self._closed = self._offline = False
         self._socket = _connect(self.address, key)
         self._bell, self._ringer = socket.socketpair()
         self._ringer.setblocking(False)
@@ -120,7 +123,10 @@ class Link:
 
     def click(self, time: float | None = None, label: str | None = None) -> int:
         """Starts a step. `label` is its true category, if the task knows it, for training."""
-        return self.send("click", time=self._when(time), label=label)
+        time = self._when(time)
+        if label is None and isinstance(time, float) and math.isfinite(time):
+            return self._post(f'"type":"click","time":{float(time)}')  # in half the time of `send`
+        return self.send("click", time=time, label=label)
 
     def step_end(self, time: float | None = None) -> int:
         return self.send("step_end", time=self._when(time))
@@ -144,12 +150,15 @@ class Link:
 
     def send(self, type: str, data: bytes | None = None, **fields: Any) -> int:
         """Queues any input of the protocol, and returns its number."""
-        with self._changed:
+        members = json.dumps({**_plain(fields), "type": type})[1:-1]
+        return self._post(members, *([] if data is None else [bytes(data)]))
+
+    def _post(self, members: str, *data: bytes) -> int:
+        with self._lock:
             seq = self._numbered + 1
-            header = {**_plain(fields), "type": type, "sender": self.sender, "seq": seq}
-            frames = [json.dumps(header).encode()]
-            self._queue(seq, frames if data is None else [*frames, bytes(data)])
-        self._ring()
+            self._queue(seq, (f'{{{members},"sender":{self._quoted},"seq":{seq}}}'.encode(), *data))
+        if not self._offline:  # otherwise the connection, when it comes, wakes the thread
+            self._ring()
         return seq
 
     def _when(self, time: float | None) -> float:
@@ -222,9 +231,11 @@ class Link:
         dialled = monotonic()
         while not self._closed:
             try:
+                self._offline = False
                 self._transmit()
                 poller.register(self._socket, zmq.POLLIN)
             except zmq.Again:  # no connection: greet and resend as soon as there is one
+                self._offline = True
                 self._greeted = self._progressed = -math.inf
                 poller.register(self._socket, zmq.POLLIN | zmq.POLLOUT)
                 if monotonic() - max(dialled, self._heard) > REDIAL_SECONDS:
@@ -245,7 +256,10 @@ class Link:
 
     def _transmit(self) -> None:
         now = monotonic()
-        if now - self._greeted > HELLO_SECONDS or self._after - self._confirmed >= HELLO_OUTPUTS:
+        # After a silence the connection may be a new one, whose first message should be a hello.
+        may_be_new = self._waiting and now - max(self._heard, self._greeted) > RECONNECT_SECONDS
+        unconfirmed = self._after - self._confirmed
+        if may_be_new or now - self._greeted > HELLO_SECONDS or unconfirmed >= HELLO_OUTPUTS:
             hello = {"type": "hello", "protocol": 1, "sender": self.sender, "acked": self._acked}
             hello.update(self._hello, stream=self._stream, after=self._after)
             self._socket.send(json.dumps(hello).encode(), zmq.NOBLOCK)
@@ -348,7 +362,7 @@ def _connect(address: str, key: str | Path | None) -> zmq.Socket:
     dealer.linger = 0
     dealer.immediate = True  # queue nothing in ZeroMQ while there is no connection
     dealer.ipv6 = "[" in address
-    dealer.reconnect_ivl = 50
+    dealer.reconnect_ivl = round(1000 * RECONNECT_SECONDS)
     dealer.heartbeat_ivl, dealer.heartbeat_timeout = 2000, 10_000  # notices a pulled cable
     problem = f"{key} is not a client key. Make one with: rtdecode keys"
     try:

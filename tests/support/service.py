@@ -68,11 +68,11 @@ def committed(outputs):
 class Rehearsal:
     """A model of synthetic memory games, one run as inputs, and its labels decoded offline."""
 
-    def __init__(self, **simulation):
+    def __init__(self, whole_brain=False):
         with tempfile.TemporaryDirectory() as folder:
             bids = Path(folder) / "bids"
-            rtdecode.simulate(bids, subjects=1, seed=1, **simulation)
-            self.model = rtdecode.fit(bids, "memory-game")
+            rtdecode.simulate(bids, 1, seed=1, runs=3, whole_brain=whole_brain, jobs=1)
+            self.model = rtdecode.fit(bids, "memory-game", jobs=1)
             self.timeline = list(run_messages(find_runs(bids)[0], labels=True))
         self.messages = [message for _, message in self.timeline]
         self.labels = committed(drive(Engine(self.model), self.messages))

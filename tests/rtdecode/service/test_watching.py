@@ -1,0 +1,32 @@
+import numpy as np
+
+from replay.recording import Recording
+from streams.client import Client
+from streams.messages import Volume
+from streams.scanner import ExportWriter
+from tests.support.service import free_port, read_until, serving
+
+
+def test_watched_volumes_are_recorded_once_also_when_written_during_a_restart(tmp_path):
+    export, port = tmp_path / "Doe^Jane", free_port()
+    export.mkdir()
+    scanner, rng = ExportWriter(export), np.random.default_rng(0)
+    volumes = [
+        Volume(index=index, series="1", tr=2.0, data=rng.integers(900, 999, (8, 8, 4), np.int16))
+        for index in range(9)
+    ]
+    settings = {"port": port, "record": tmp_path, "watch": export, "dummy_volumes": 2}
+    with Client(f"127.0.0.1:{port}") as client:
+        with serving(**settings) as first:
+            for volume in volumes[:5]:
+                scanner.write(volume)
+            read_until(client, lambda output: output.get("index") == 2)
+        for volume in volumes[5:]:
+            scanner.write(volume)
+        with serving(**settings) as second:
+            read_until(client, lambda output: output.get("index") == 6)
+    assert first.recording == second.recording
+    with Recording(second.recording) as recording:
+        stored = [entry.message.data for entry in recording.inputs(types=("volume",))]
+    np.testing.assert_array_equal(stored, [volume.data for volume in volumes[2:]])
+    assert b"Jane" not in second.recording.read_bytes()
