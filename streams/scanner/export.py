@@ -35,6 +35,7 @@ class Export:
         self.tr = first.tr
         self.affine = np.array(first.affine)
         self.shape: tuple[int, int, int] = first.data.shape
+        self.dtype = np.result_type(*{part.data.dtype for one in gathered for part in one.parts})
         self.n_volumes = gathered[-1].index + 1
         self.missing = sorted(set(range(self.n_volumes)) - {volume.index for volume in gathered})
 

@@ -40,13 +40,15 @@ def test_watch_sends_volumes_to_a_service_and_no_name(tmp_path):
 def test_a_killed_service_gets_the_volumes_written_while_it_was_down(tmp_path):
     export, files = tmp_path / "export", mosaics(DATA)
     write(export, mosaics(voxels(seed=1), series=4), "earlier")
-    with ServeProcess(tmp_path, "--watch", export) as service:
-        with Client(service.address, history=True) as client:
-            write(export, files[:3], "before")
-            read_until(client, quality_of(2))
-            service.kill()
-            write(export, files[3:], "during")
-            service.start()
-            read_until(client, quality_of(5))
+    with (
+        ServeProcess(tmp_path, "--watch", export) as service,
+        Client(service.address, history=True) as client,
+    ):
+        write(export, files[:3], "before")
+        read_until(client, quality_of(2))
+        service.kill()
+        write(export, files[3:], "during")
+        service.start()
+        read_until(client, quality_of(5))
     (recording,) = service.recordings()
     assert_run(recorded_volumes(recording), DATA)
