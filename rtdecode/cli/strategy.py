@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from rtdecode.cli.options import Jobs, Scheduler
+
 app = typer.Typer(no_args_is_help=True, help="Infer decision strategies from choices.")
 
 
@@ -59,18 +61,19 @@ def fit(
     scale_features: Annotated[
         bool, typer.Option("--scale-features", help="For features measured in different units.")
     ] = False,
-    jobs: Annotated[int, typer.Option(help="Cores to use. -1 is all.")] = -1,
-    scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler's address.")] = None,
+    jobs: Jobs = -1,
+    scheduler: Scheduler = None,
 ) -> None:
     """Fit every model to every person, and compare the models."""
     from rtdecode import strategy
-    from rtdecode.parallel import workers
 
-    if jobs == 0:
-        raise typer.BadParameter("Give at least 1, or -1 for all cores.", param_hint="--jobs")
-    columns = _pairs(column, "--column")
-    with workers(jobs, scheduler):
-        analysis = strategy.fit(table, columns=columns, scale_features=scale_features)
+    analysis = strategy.fit(
+        table,
+        columns=_pairs(column, "--column"),
+        scale_features=scale_features,
+        jobs=jobs,
+        scheduler=scheduler,
+    )
     analysis.save(out)
     print(analysis.summary())
     print(f"Wrote fits.tsv, comparison.tsv, factors.tsv and report.html to {out}.")

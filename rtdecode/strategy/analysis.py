@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import entr
 
 from replay.tables import write_table
-from rtdecode.parallel import parallel_map
+from rtdecode.parallel import parallel_map, workers
 from rtdecode.strategy.decision import bias_probabilities
 from rtdecode.strategy.fitting import Fit, fit_person
 from rtdecode.strategy.models import BIAS_ONLY, MODELS, StrategyModel, factor_members
@@ -21,6 +21,7 @@ from rtdecode.strategy.table import read_choices
 from rtdecode.strategy.trials import Trials
 from streams.errors import InputError
 
+_WORTH_WORKERS = 15_000  # Fewer trials are fitted sooner than worker processes start.
 _FEW_TRIALS = 30
 _RARE_SHARE = 0.02
 _UNLIKE_SPREADS = 5
@@ -136,8 +137,12 @@ def fit(
     *,
     columns: Mapping[str, str] | None = None,
     scale_features: bool = False,
+    jobs: int = -1,
+    scheduler: str | None = None,
 ) -> Analysis:
     """Fits every model that applies to each person of a choice table, or of a simulation."""
+    if jobs == 0:
+        raise InputError("--jobs is 0. Give at least 1, or -1 for all cores.")
     everyone = source if isinstance(source, Mapping) else read_choices(source, columns)
     answered = {subject: trials.answered() for subject, trials in everyone.items()}
     people = {subject: trials for subject, trials in answered.items() if len(trials.choices)}
@@ -145,7 +150,9 @@ def fit(
         raise InputError("No trial was answered, so there is nothing to fit.")
     notes = list(_trial_notes(everyone, people))
     people, feature_notes = _prepare_features(people, scale_features)
-    fits = parallel_map(fit_person, [(trials,) for trials in people.values()], "Fitting")
+    small = sum(len(trials.choices) for trials in people.values()) < _WORTH_WORKERS
+    with workers(1 if small and jobs == -1 else jobs, scheduler):
+        fits = parallel_map(fit_person, [(trials,) for trials in people.values()], "Fitting")
     return Analysis(people, dict(zip(people, fits, strict=True)), feature_notes + notes)
 
 

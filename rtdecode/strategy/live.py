@@ -31,7 +31,7 @@ class _Posterior:
     def arrays(self) -> dict[str, np.ndarray]:
         """All that changes, by reference."""
         own = "answered", "sensory_memory", "reward_memory", "sensory", "reward"
-        filtered = "latent", "weights", "log_evidence"
+        filtered = "latent", "weights", "log_mass"
         return {name: getattr(self, name) for name in own} | {
             name: getattr(self.particles, name) for name in filtered
         }
@@ -52,16 +52,16 @@ class _Posterior:
         self.predict()
 
     def summary(self, trial: int) -> Strategy:
-        evidence = self.particles.log_evidence
+        log_mass = self.particles.log_mass
         by_model = self.particles.average(self.predictions)
-        chances = (by_model * np.exp(evidence - evidence.max())).sum(axis=1)
+        chances = (by_model * np.exp(log_mass - log_mass.max())).sum(axis=1)
         return Strategy(
             trial=trial,
             next_choice=dict(zip(self.options, (chances / chances.sum()).tolist(), strict=True)),
-            models=_shares({m.name: evidence[k] for k, m in enumerate(self.particles.models)}),
+            models=_shares({m.name: log_mass[k] for k, m in enumerate(self.particles.models)}),
             factors={
                 factor: _shares(
-                    {name: np.logaddexp.reduce(evidence[at]) for name, at in levels.items()}
+                    {name: np.logaddexp.reduce(log_mass[at]) for name, at in levels.items()}
                 )
                 for factor, levels in self.factors.items()
             },

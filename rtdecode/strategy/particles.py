@@ -59,7 +59,7 @@ def _parameters(model: StrategyModel, latent: np.ndarray) -> np.ndarray:
 
 
 class Particles:
-    """Each model owns a span of columns, whose weights sum to 1, and a log evidence."""
+    """Each model owns a span of columns, whose weights sum to 1, and a log posterior mass."""
 
     def __init__(self, models: list[StrategyModel], n_options: int) -> None:
         self.models = models
@@ -69,7 +69,8 @@ class Particles:
         self._spans = [slice(a, a + n) for a, n in zip(self._firsts, self._counts, strict=True)]
         self._free = [model.free_entries(n_options) for model in models]
         self.weights = np.repeat(1 / self._counts, self._counts)
-        self.log_evidence = np.zeros(len(models))
+        # Sensory, reward and both start equally likely, so SR and SRM share the mass of both.
+        self.log_mass = np.log([0.5 if m.sensory and m.reward else 1.0 for m in models])
         self.latent = np.zeros((BIAS + n_options - 1, len(self.weights)), dtype=np.float32)
         for free, span, count in zip(self._free, self._spans, self._counts, strict=True):
             self.latent[free, span] = _noise(count, len(free))
@@ -95,7 +96,7 @@ class Particles:
     def observe(self, likelihoods: np.ndarray, trial: int) -> None:
         likelihoods = np.maximum(likelihoods, _NEGLIGIBLE)
         evidence = self.average(likelihoods)
-        self.log_evidence += np.log(evidence)
+        self.log_mass += np.log(evidence)
         self.weights *= likelihoods / np.repeat(evidence, self._counts)
         np.maximum(self.weights, _NEGLIGIBLE, out=self.weights)
         effective = 1 / self.average(self.weights)

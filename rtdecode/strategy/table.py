@@ -19,7 +19,7 @@ MAX_LABEL = 200
 ROLES = ("subject", "trial", "choice", "outcome")
 
 _FEATURE = re.compile(r"feature[_ -]\s*(.+)", re.IGNORECASE)
-_WHOLE = re.compile(r"(-?\d+)[.,]0*")
+_WHOLE = re.compile(r"(-?\d+)(\.0*|,00?)")
 _NO_ANSWER = ("", "none", "null")  # PsychoPy writes None, and jsPsych null.
 _OUTCOMES = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0}
 
@@ -27,7 +27,12 @@ _OUTCOMES = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.
 def read_choices(path: str | Path, columns: Mapping[str, str] | None = None) -> dict[str, Trials]:
     """Each subject's trials, in trial order. `columns` maps our column names to the file's."""
     names, feature_names = _column_names(columns or {})
-    table = read_table(path, list(names.values()))
+    try:
+        table = read_table(path, list(names.values()))
+    except InputError as error:
+        if "no column named" not in str(error):
+            raise
+        raise InputError(f"{error} Name your own with --column, as in choice=response.") from None
     if not len(table):
         raise InputError(f"{table.name} has a header but no trials.")
     feature_names = _feature_columns(table, feature_names)
@@ -78,6 +83,14 @@ def _key(label: str) -> str:
     return whole[1] if whole else "_".join(label.casefold().split())
 
 
+def _spellings(cells: list[str]) -> dict[str, str]:
+    """Each label's usual spelling, by its key. The commonest label comes first."""
+    usual: dict[str, str] = {}
+    for cell, _ in Counter(cells).most_common():
+        usual.setdefault(_key(cell), _key(cell) if _WHOLE.fullmatch(cell) else cell)
+    return usual
+
+
 def _column_names(columns: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
     names, features = {role: role for role in ROLES}, {}
     for role, name in columns.items():
@@ -94,7 +107,7 @@ def _column_names(columns: Mapping[str, str]) -> tuple[dict[str, str], dict[str,
 
 
 def _feature_columns(table: Table, named: dict[str, str]) -> dict[str, str]:
-    """Option -> column. Columns that the user named replace those found by their prefix."""
+    """Option -> column, in the order of their keys. A user's name replaces one found here."""
     found: dict[str, tuple[str, str]] = {}
     for match in filter(None, map(_FEATURE.fullmatch, table.header)):
         if match[0] in named.values():
@@ -103,7 +116,7 @@ def _feature_columns(table: Table, named: dict[str, str]) -> dict[str, str]:
         if column != match[0]:
             raise InputError(f"{table.name} has both {column} and {match[0]}. Keep one.")
     found |= {_key(option): (option, column) for option, column in named.items()}
-    features = dict(found.values())
+    features = dict(found[key] for key in sorted(found))
     if features and not MIN_OPTIONS <= len(features) <= MAX_OPTIONS:
         raise InputError(
             f"{table.name} needs one feature column for each of {MIN_OPTIONS} to {MAX_OPTIONS} "
@@ -115,29 +128,32 @@ def _feature_columns(table: Table, named: dict[str, str]) -> dict[str, str]:
 def _read_choice_column(
     table: Table, column: str, featured: list[str]
 ) -> tuple[tuple[str, ...], np.ndarray]:
+    """The options, in the order of their keys, and each row's index among them."""
     cells = table.text(column)
-    counts = Counter(cells)
     options = {_key(option): option for option in featured}
-    for cell, _ in counts.most_common():
-        if _key(cell) in options or _key(cell) in _NO_ANSWER:
-            continue
-        if featured:
-            problem = f"has no feature column. The options are {', '.join(featured)}"
-        elif len(options) == MAX_OPTIONS:
-            problem = f"is one option too many, after {', '.join(options.values())}"
-        elif len(cell) > MAX_LABEL:
-            problem = f"is longer than {MAX_LABEL} characters"
-        else:
-            options[_key(cell)] = _key(cell) if _WHOLE.fullmatch(cell) else cell
-            continue
-        raise table.error(
-            cells.index(cell), f"{column} {cell[:40]!r} {problem}. Write n/a for a missed trial."
-        )
+    for key, cell in _spellings(cells).items():
+        if key not in options:
+            if key in _NO_ANSWER:
+                continue
+            if problem := _why_not_an_option(cell, list(options.values()), bool(featured)):
+                raise table.error(
+                    list(map(_key, cells)).index(key),
+                    f"{column} {cell[:40]!r} {problem}. Write n/a for a missed trial.",
+                )
+        options[key] = cell
     if len(options) < MIN_OPTIONS:
         raise InputError(f"{table.name}: {column} needs at least {MIN_OPTIONS} different options.")
-    keys = list(options) if featured else sorted(options)
-    index = {cell: keys.index(_key(cell)) if _key(cell) in keys else MISSED for cell in counts}
-    return tuple(options[key] for key in keys), np.array([index[cell] for cell in cells])
+    places = {key: place for place, key in enumerate(sorted(options))}
+    index = {cell: places.get(_key(cell), MISSED) for cell in set(cells)}
+    return tuple(options[key] for key in places), np.array([index[cell] for cell in cells])
+
+
+def _why_not_an_option(cell: str, options: list[str], fixed_by_features: bool) -> str | None:
+    if fixed_by_features:
+        return f"has no feature column. The options are {', '.join(options)}"
+    if len(options) == MAX_OPTIONS:
+        return f"is one option too many, after {', '.join(options)}"
+    return f"is longer than {MAX_LABEL} characters" if len(cell) > MAX_LABEL else None
 
 
 def _read_outcomes(table: Table, column: str, answered: np.ndarray) -> np.ndarray:
@@ -167,8 +183,11 @@ def _rows_by_subject(table: Table, subject: str, trial: str) -> Iterator[tuple[s
     for row in np.flatnonzero(np.isnan(numbers))[:1].tolist():
         raise table.error(row, f"{trial} is missing. Number every trial, also a missed one.")
     groups: dict[str, list[int]] = {}
-    for row, name in enumerate(table.text(subject)):
-        groups.setdefault(name, []).append(row)
+    cells = table.text(subject)
+    usual = _spellings(cells)
+    names = {cell: usual[_key(cell)] for cell in set(cells)}
+    for row, cell in enumerate(cells):
+        groups.setdefault(names[cell], []).append(row)
     for name, group in groups.items():
         if not 0 < len(name) <= MAX_LABEL:
             raise table.error(group[0], f"{subject} needs a name of 1 to {MAX_LABEL} characters.")

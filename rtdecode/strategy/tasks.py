@@ -58,6 +58,6 @@ def _shooting(n_trials: int, rng: np.random.Generator) -> Schedule:
 
 
 EXPERIMENTS = {
-    1: Experiment(("size", "brightness"), 465, _discrimination),
-    2: Experiment(("red", "green", "blue"), 950, _shooting),
+    1: Experiment(("brightness", "size"), 465, _discrimination),
+    2: Experiment(("blue", "green", "red"), 950, _shooting),
 }
