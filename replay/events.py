@@ -74,11 +74,11 @@ def closed_durations(onset: np.ndarray, duration: np.ndarray, episode: np.ndarra
 
     Nothing closes an episode's last step, so an unknown length there is the others' median.
     """
-    room = np.diff(onset, append=math.inf)
+    room = np.append(onset[1:], math.inf) - onset
     unknown = np.isnan(duration)
     closed = np.where(unknown | (duration > room + 1e-9), room.round(9), duration)
-    open_ended = unknown & (np.diff(episode, append=-1) != 0)
-    if open_ended.any():
+    if unknown.any():
+        open_ended = unknown & (np.diff(episode, append=-1) != 0)
         usual = 0.0 if open_ended.all() else np.median(closed[~open_ended])
         closed[open_ended] = np.minimum(usual, room[open_ended])
     return closed
@@ -120,26 +120,26 @@ def _check_times(
 
 def _labels(table: Table, rows: np.ndarray) -> list[str]:
     cells = table.text("trial_type")
-    for row in rows:
-        if len(cells[row]) > MAX_LABEL_LENGTH:
-            raise table.error(row, f"trial_type is over {MAX_LABEL_LENGTH} characters long.")
-    return [cells[row] for row in rows]
+    if len(longest := max(set(cells), key=len, default="")) > MAX_LABEL_LENGTH:
+        problem = f"trial_type is over {MAX_LABEL_LENGTH} characters long."
+        raise table.error(cells.index(longest), problem)
+    return [cells[row] for row in rows.tolist()]
 
 
 def _episodes(table: Table, rows: np.ndarray) -> np.ndarray:
     """A row with no episode stays in the one in progress."""
-    episode = np.zeros(len(rows), dtype=np.int64)
-    if "episode" not in table:
-        return episode
-    names = table.text("episode")
+    starts = np.zeros(len(rows), dtype=np.int64)
+    if "episode" not in table or not len(rows):
+        return starts
+    names = np.array(table.text("episode"), dtype=object)[rows]
     numbers: dict[str, int] = {}
-    for step, row in enumerate(rows):
-        name = names[row].casefold().removesuffix(".0")
+    for step in [0, *(np.flatnonzero(names[1:] != names[:-1]) + 1).tolist()]:
+        name = names[step].casefold().removesuffix(".0")
         if name and numbers.setdefault(name, len(numbers)) != len(numbers) - 1:
             raise table.error(
-                row,
-                f"episode {names[row][:40]!r} resumes after a later one began. "
+                rows[step],
+                f"episode {names[step][:40]!r} resumes after a later one began. "
                 "Give each episode of a run its own number.",
             )
-        episode[step] = max(len(numbers) - 1, 0)
-    return episode
+        starts[step] = max(len(numbers) - 1, 0)
+    return np.maximum.accumulate(starts)

@@ -47,8 +47,8 @@ def export_recording(
         }
         events = run.events(labels=run.has_labels) if run.has_events else None
         number = _next_run_number(out / f"sub-{subject}" / "func", task)
-        content = (_stacked(run), run.affine, run.tr, events, about)
-        written.append(write_run(out, subject, task, f"{number:02}", *content))
+        name = (subject, task, f"{number:02}")
+        written.append(write_run(out, *name, _stacked(run), run.affine, run.tr, events, about))
     return written
 
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from streams.errors import InputError
 
 MAX_TABLE_BYTES = 2**26
 MAX_COLUMNS = 2000
+MAX_CELLS = 20_000_000
 MAX_LINES_ABOVE_HEADER = 50
 SEPARATORS = "\t,;| "
 MISSING = frozenset(("", "n/a", "N/A", "N/a", "NA", "NaN", "nan", "#N/A", "<NA>"))
@@ -32,11 +33,11 @@ class Table:
 
     name: str
     header: list[str]
-    rows: list[list[str]]
-    lines: list[int]
+    columns: list[Sequence[str]]
+    lines: Sequence[int]
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.lines)
 
     def __contains__(self, column: str) -> bool:
         return column_key(column) in map(column_key, self.header)
@@ -46,14 +47,23 @@ class Table:
 
     def text(self, column: str) -> list[str]:
         """A column's cells, with "" for a missing value."""
-        return [
-            "" if cell in MISSING else cell[1:] if cell[0] == "'" and _FORMULA.match(cell) else cell
-            for cell in self._cells(column)
-        ]
+        cells = self._cells(column)
+        meanings = {cell: _text(cell.strip()) for cell in set(cells)}
+        return list(map(meanings.__getitem__, cells))
 
     def numbers(self, column: str) -> np.ndarray:
         """A column's finite numbers, with NaN for a missing value."""
         cells = self._cells(column)
+        try:
+            if not "".join(cells).encode().translate(None, b"0123456789.- "):
+                values = np.array(cells, dtype=float)
+                if np.isfinite(values).all():
+                    return values
+        except ValueError:
+            pass
+        return self._typed_numbers(column, [cell.strip() for cell in cells])
+
+    def _typed_numbers(self, column: str, cells: list[str]) -> np.ndarray:
         known = {cell: self._number(cell) for cell in set(cells)}
         values = np.array([known[cell] for cell in cells], dtype=float)
         for row in np.flatnonzero(np.isinf(values))[:1]:
@@ -88,21 +98,25 @@ class Table:
     @cached_property
     def _has_decimal_commas(self) -> bool:
         """One cell such as 0,5 settles what a cell such as 1,250 means."""
-        cells = (cell.strip() for row in self.rows for cell in row if "," in cell)
+        cells = (cell.strip() for column in self.columns for cell in column if "," in cell)
         return any(_COMMA_NUMBER.fullmatch(cell) and not _GROUPED.fullmatch(cell) for cell in cells)
 
-    def _cells(self, column: str) -> list[str]:
+    def _cells(self, column: str) -> Sequence[str]:
         places = [i for i, name in enumerate(self.header) if name == column] or [
             i for i, name in enumerate(self.header) if column_key(name) == column_key(column)
         ]
         if not places:
             raise _lacks(self.name, [column], self.header)
-        cells, *others = (
-            [row[i].strip() if i < len(row) else "" for row in self.rows] for i in places
-        )
+        cells, *others = (self.columns[place] for place in places)
         if any(other != cells for other in others):
             raise InputError(f"{self.name} has {len(places)} columns named {column}. Keep one.")
         return cells
+
+
+def _text(cell: str) -> str:
+    if cell in MISSING:
+        return ""
+    return cell[1:] if cell[0] == "'" and _FORMULA.match(cell) else cell
 
 
 def column_key(name: str) -> str:
@@ -124,31 +138,60 @@ def read_text(path: Path, limit: int) -> str:
 def read_table(path: str | Path, required: Sequence[str]) -> Table:
     """The header is the first line that names every `required` column, and shows the separator."""
     path = Path(path)
-    file = io.StringIO(read_text(path, MAX_TABLE_BYTES), newline=None)
-    top = list(islice(file, MAX_LINES_ABOVE_HEADER + 1))
+    text = read_text(path, MAX_TABLE_BYTES)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    top = text.split("\n", MAX_LINES_ABOVE_HEADER + 1)[: MAX_LINES_ABOVE_HEADER + 1]
     above, separator, header = _find_header(path.name, top, required)
-    file.seek(0)
-    lines: Iterable[str] = islice(file, above + 1, None)
+    body, first_line = text[sum(map(len, top[: above + 1])) + above + 1 :], above + 2
+    if body.count("\n") * len(header) > MAX_CELLS:
+        raise InputError(f"{path.name} has more than the limit of {MAX_CELLS:,} cells.")
+    if columns := _regular_columns(body, separator, header):
+        return Table(path.name, header, columns, range(first_line, first_line + len(columns[0])))
+    keys = [column_key(name) for name in header]
+    least = max(keys.index(column_key(name)) for name in required) + 1
+    return _irregular_table(path.name, header, least, body, separator, first_line)
+
+
+def _regular_columns(body: str, separator: str, header: list[str]) -> list[Sequence[str]] | None:
+    """One split does for the usual file, in which every line is a full row of plain cells."""
+    body, width = body.rstrip("\n") + "\n", len(header)
+    n_rows = body.count("\n")
+    if separator == " " or '"' in body or "#" in body:
+        return None
+    if body.count(separator) != n_rows * (width - 1):
+        return None
+    cells = body.replace("\n", f"{separator}\n{separator}").split(separator)[:-1]
+    columns: list[Sequence[str]] = [cells[place :: width + 1] for place in range(width + 1)]
+    if columns.pop().count("\n") != n_rows or header[0] in columns[0]:
+        return None
+    return columns if all(map(str.strip, columns[0])) else None
+
+
+def _irregular_table(
+    name: str, header: list[str], least: int, body: str, separator: str, first_line: int
+) -> Table:
+    """A row may stop short once it has its first `least` cells."""
+    lines: Iterable[str] = io.StringIO(body)
     if separator == " ":
         lines = map(str.strip, lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    table = Table(path.name, header, [], [])
-    width, keys = len(header), [column_key(name) for name in header]
-    least = max(keys.index(column_key(name)) for name in required) + 1
-    line = above + 2
+    rows, numbers, width, line = [], [], len(header), first_line
     try:
         for row in reader:
             if "".join(row).strip() and row != header and not _is_comment(row, least):
-                table.rows.append(row)
-                table.lines.append(line)
                 if len(row) != width and (len(row) < least or "".join(row[width:]).strip()):
-                    raise table.error(
-                        -1, f"{len(row)} cells under {width} column names. Check its separators."
+                    raise InputError(
+                        f"{name}, line {line}: {len(row)} cells under {width} column names. "
+                        "Check its separators."
                     )
-            line = above + 2 + reader.line_num
+                rows.append(row)
+                numbers.append(line)
+            line = first_line + reader.line_num
     except csv.Error as error:
-        raise InputError(f"{path.name}, line {line}: {error}. Check its quotes.") from None
-    return table
+        raise InputError(f"{name}, line {line}: {error}. Check its quotes.") from None
+    columns = [cells[1:] for cells in islice(zip_longest(header, *rows, fillvalue=""), width)]
+    return Table(name, header, list(columns), numbers)
 
 
 def _is_comment(row: list[str], least: int) -> bool:

@@ -135,10 +135,7 @@ def _unpacked(source: Path | bytes, name: str) -> Iterator[Any]:
             raise InputError(f"{name} is damaged ({error}). Copy it again.") from None
 
 
-def _read_header(source: Path | bytes, name: str) -> Any:
-    """The fixed part only. Extensions can be of any size, and nothing here needs them."""
-    with _unpacked(source, name) as file:
-        block = file.read(540)
+def _parsed_header(block: bytes, name: str) -> Any:
     if len(block) < 348:
         raise _truncated(name)
     sizes = {int.from_bytes(block[:4], "little"): "<", int.from_bytes(block[:4], "big"): ">"}
@@ -154,7 +151,9 @@ def _read_header(source: Path | bytes, name: str) -> Any:
 
 
 def _checked(header_source: Path | bytes, source: Path | bytes, name: str) -> Image:
-    header = _read_header(header_source, name)
+    # The fixed part only. Extensions can be of any size, and nothing here needs them.
+    with _unpacked(header_source, name) as file:
+        header, packed = _parsed_header(file.read(540), name), isinstance(file, igzip.IGzipFile)
     units = int(header["xyzt_units"]) if "xyzt_units" in header else 0
     try:
         with np.errstate(all="ignore"):
@@ -189,11 +188,11 @@ def _checked(header_source: Path | bytes, source: Path | bytes, name: str) -> Im
         intercept=intercept or 0.0,
         source=source,
     )
-    _check_size(image)
+    _check_size(image, BEST_COMPRESSION if packed else 1)
     return image
 
 
-def _check_size(image: Image) -> None:
+def _check_size(image: Image, compression: int) -> None:
     total = image.offset + image.volume_bytes * image.n_volumes
     for amount, limit, what in (
         (math.prod(image.shape), MAX_VOXELS, "voxels per volume"),
@@ -205,7 +204,5 @@ def _check_size(image: Image) -> None:
             raise InputError(f"{image.name} claims {amount:,} {what}. The limit is {limit:,}.")
     source = image.source
     stored = len(source) if isinstance(source, bytes) else source.stat().st_size
-    if total > stored:
-        with _unpacked(source, image.name) as file:
-            if not isinstance(file, igzip.IGzipFile) or total > stored * BEST_COMPRESSION:
-                raise _truncated(image.name)
+    if total > stored * compression:
+        raise _truncated(image.name)

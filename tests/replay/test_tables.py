@@ -54,7 +54,10 @@ def test_files_as_people_save_them(tmp_path, content):
         ("onset\tonset\ttrial_type\n1\t2\ta\n", "2 columns named onset"),
         (CLEAN.encode("utf-16"), "Save it as UTF-8"),
         ("onset\ttrial_type" + "\tx" * 3000, "2,000 columns"),
+        ("onset\ttrial_type" + "\tx" * 1000 + "\n1\ta" * 30_000, "20,000,000 cells"),
+        ("onset\ttrial_type\n1\ta\t2\nb\n", "line 2: 3 cells under 2"),
     ],
+    ids=lambda value: ascii(value[-30:]),
 )
 def test_faults_are_named(tmp_path, content, cause):
     with pytest.raises(InputError, match=cause):
