@@ -7,25 +7,32 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from replay.export import export_recording
+    from replay.faults import Faults
     from rtdecode.api import decode, evaluate, fit, simulate
     from rtdecode.engine import Engine
     from rtdecode.model import Model
-    from rtdecode.rehearsal import replay
+    from rtdecode.rehearsal import Pick, replay
     from rtdecode.tasks import Move, Task
     from streams.async_client import AsyncClient
     from streams.client import Client
     from streams.errors import InputError
+    from streams.scanner import convert
 
 __all__ = [
     "AsyncClient",
     "Client",
     "Engine",
+    "Faults",
     "InputError",
     "Model",
     "Move",
+    "Pick",
     "Task",
+    "convert",
     "decode",
     "evaluate",
+    "export_recording",
     "fit",
     "replay",
     "simulate",
@@ -39,6 +46,10 @@ _HOMES = {
     "Model": "rtdecode.model",
     "Move": "rtdecode.tasks",
     "Task": "rtdecode.tasks",
+    "Faults": "replay.faults",
+    "Pick": "rtdecode.rehearsal",
+    "convert": "streams.scanner",
+    "export_recording": "replay.export",
     "replay": "rtdecode.rehearsal",
 }
 

@@ -42,7 +42,7 @@ def fit(
     jobs: int = -1,
     scheduler: str | None = None,
 ) -> "Model":
-    """Trains on BIDS folders, BOLD files or recordings. `subject` weights the model to one person."""
+    """Trains on BIDS folders, BOLD files or recordings. `subject` weights it to one person."""
     from rtdecode.parallel import workers
     from rtdecode.training.cohort import Cohort
     from rtdecode.training.fit import fit_model

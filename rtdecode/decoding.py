@@ -12,7 +12,7 @@ from rtdecode.engine import Engine, drive
 from rtdecode.model import Model
 from rtdecode.progress import progress
 from streams.errors import InputError
-from streams.messages import AnyOutput, Notice, Step, Steps
+from streams.messages import AnyOutput, Notice, Quality, Step, Steps
 
 log = logging.getLogger(__name__)
 
@@ -54,15 +54,16 @@ def write_decoded(path: Path, steps: Iterable[DecodedStep]) -> None:
 
 
 def _checked(outputs: Iterable[AnyOutput], name: str) -> Iterable[AnyOutput]:
-    unusable = None
+    problem, any_usable = None, False
     for output in outputs:
-        if isinstance(output, Notice):
+        if isinstance(output, Quality):
+            any_usable |= output.weight > 0
+        elif isinstance(output, Notice) and output.level != "cleared":
             if output.code == "refused":
                 raise InputError(f"{name}: {output.text}")
             if output.code == "unusable_volumes":
-                unusable = output.text if output.level == "alarm" else None
-            if output.level != "cleared":
-                log.warning("%s", output.text)
+                problem = output.text
+            log.warning("%s", output.text)
         yield output
-    if unusable:
-        raise InputError(f"{name}: {unusable}")
+    if problem and not any_usable:
+        raise InputError(f"{name}: {problem}")

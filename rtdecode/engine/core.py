@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -11,12 +11,10 @@ from rtdecode.arrays import prefixed, section
 from rtdecode.engine.run import Run
 from rtdecode.engine.volumes import Job, Preprocessor, Series, Timer
 from rtdecode.model import Model
+from rtdecode.strategy import live
 from rtdecode.tracking import Person, Tracker
 from streams import messages as m
 from streams.errors import InputError
-
-if TYPE_CHECKING:
-    from rtdecode.strategy.live import StrategyTracker
 
 REMEMBERED_SERIES = 200
 
@@ -32,7 +30,7 @@ class Engine:
     ) -> None:
         self.model, self._preprocessor = model, preprocessor
         self._person = Person(model) if model else None
-        self._strategy: StrategyTracker | None = None
+        self._strategy: live.StrategyTracker | None = None
         self._participant = self._run_name = ""
         self._phase: Literal["idle", "running", "ended", "aborted"] = "idle"
         self._run: Run | None = None
@@ -85,6 +83,7 @@ class Engine:
     def warm_up(self) -> None:
         """Compiles the kernels that decoding will need, so that no run waits for them."""
         preprocess.warm_up(self.model.space if self.model else None)
+        live.warm_up()
         if not self.model:
             return
         tracker = Tracker(person := Person(self.model))
@@ -121,7 +120,7 @@ class Engine:
         self._closed_series.extend(header["closed_series"])
         self._person = Person(self.model, section("person", arrays)) if self.model else None
         if stored := section("strategy", arrays):
-            self._strategy = _strategy_tracker().from_arrays(stored)
+            self._strategy = live.StrategyTracker.from_arrays(stored)
 
     def _dispatch(self, message: m.AnyInput) -> None:
         match message:
@@ -137,7 +136,7 @@ class Engine:
                 if not (self._run and self._run.ending):
                     self._open_run().end(message)
             case m.Choice():
-                tracker = self._strategy or _strategy_tracker()()
+                tracker = self._strategy or live.StrategyTracker()
                 self._outputs.append(tracker.update(message))
                 self._strategy = tracker
             case m.VolumeOverdue() | m.VolumeLost() if self._run:
@@ -270,13 +269,6 @@ class Engine:
         for output in self._outputs[self._n_stamped :]:
             output.run_number = self._run_number
         self._n_stamped = len(self._outputs)
-
-
-def _strategy_tracker() -> type["StrategyTracker"]:
-    # Imported on first use, since most services never see a choice.
-    from rtdecode.strategy.live import StrategyTracker
-
-    return StrategyTracker
 
 
 def drive(engine: Engine, inputs: Iterable[m.AnyInput]) -> Iterator[m.AnyOutput]:

@@ -154,7 +154,8 @@ class Run:
             if not self.ending and self.task is not None:
                 self.alarms.warn(
                     "volumes_stopped",
-                    f"No volume has come for {self._config.wait.stopped_volumes:g} s. Until one does, steps are committed from clicks alone.",
+                    f"No volume has come for {self._config.wait.stopped_volumes:g} s. Until one "
+                    "does, steps are committed from clicks alone.",
                 )
             self._expect_scans(False)
             self._publish(stale=True)
@@ -213,7 +214,8 @@ class Run:
         if self.series:
             self.alarms.sound(
                 "no_trigger",
-                "Volumes are coming, but the task has sent no trigger to place its clicks among them. Decoding is from clicks alone until it does.",
+                "Volumes are coming, but the task has sent no trigger to place its clicks among "
+                "them. Decoding is from clicks alone until it does.",
             )
         else:
             self.alarms.once(

@@ -70,7 +70,8 @@ class Series:
     def check(self, volume: Volume) -> None:
         if (shape := _checked_data(volume).shape) != self._shape:
             raise InputError(
-                f"Volume {volume.index} has shape {shape}, but the run's volumes have {self._shape}."
+                f"Volume {volume.index} has shape {shape}, but the run's volumes have "
+                f"{self._shape}."
             )
         if volume.tr and self.tr and abs(volume.tr - self.tr) > TR_TOLERANCE * self.tr:
             raise InputError(
@@ -79,7 +80,8 @@ class Series:
             )
         if volume.index > self.next + MAX_INDEX_JUMP:
             raise InputError(
-                f"Volume {volume.index} is over {MAX_INDEX_JUMP:,} past volume {self.next}, which is due. Volumes count from 0 in each run."
+                f"Volume {volume.index} is over {MAX_INDEX_JUMP:,} past volume {self.next}, which "
+                "is due. Volumes count from 0 in each run."
             )
 
     def add(self, volume: Volume, alarms: Alarms) -> bool:
@@ -140,7 +142,8 @@ class Series:
                 alarms.once(
                     "warning",
                     "missing_regions",
-                    f"{missing} of the model's regions have no signal in this run, and are left out.",
+                    f"{missing} of the model's regions have no signal in this run, and are left "
+                    "out.",
                 )
             yield volume, scan
 

@@ -1,4 +1,4 @@
-"""Leaves out one episode, run or person at a time. Nothing is fitted or chosen on what is left out."""
+"""Leaves out one episode, run or person at a time, and fits and chooses on the rest alone."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -39,6 +39,7 @@ class _Stored:
     steps: slice
     n_volumes: int
     has_events: bool = True
+    has_labels: bool = False
     affine: np.ndarray = field(default_factory=lambda: np.eye(4))
 
     def __post_init__(self) -> None:

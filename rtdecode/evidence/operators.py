@@ -34,7 +34,7 @@ class OperatorEvidence:
     @cached_property
     def slot_frequency(self) -> Floats:
         """`frequency`, kept to the contexts of each place in an operator."""
-        in_slot = np.eye(len(self.frequency))[self.contexts].any(axis=1)
+        in_slot = np.eye(len(self.frequency))[self.contexts].max(axis=1)
         frequency = in_slot[:, :, None] * self.frequency
         return frequency / frequency.sum(axis=(1, 2), keepdims=True)
 
@@ -59,10 +59,14 @@ class OperatorEvidence:
         np.log(by_category[np.arange(n)[:, None], self._cells[self.slots(n)]], out=per_step[:n])
         return per_step.reshape(-1, length, len(self.operators)).sum(axis=1)
 
-    def looks(self, joint: Floats, posterior: Floats) -> Floats:
-        """P(context, look) of one turn's steps, given the posterior over its operators."""
-        cells = self._cells[: len(joint)]
-        believed = np.array([np.bincount(row, posterior, joint[0].size) for row in cells])
-        return (
-            (believed.reshape(joint.shape) / (joint @ self.lookalikes.T)) @ self.lookalikes * joint
+    def looks(self, joint: Floats, posteriors: Floats) -> Floats:
+        """P(context, look) of each step, given the posteriors over each turn's operators."""
+        length = self.operators.shape[1]
+        believed = np.array(
+            [
+                np.bincount(self._cells[i % length], posteriors[i // length], joint[0].size)
+                for i in range(len(joint))
+            ]
         )
+        per_likelihood = believed.reshape(joint.shape) / (joint @ self.lookalikes.T)
+        return per_likelihood @ self.lookalikes * joint

@@ -18,7 +18,7 @@ RELIABLE = 1e-200
 SMALLEST = 1e-250
 LOG_SMALLEST = math.log(SMALLEST)
 
-# Reordered sums vectorise. Infinities must keep their meaning, so the other fast-math flags are off.
+# Reordered sums vectorise. Infinities must keep their meaning, so other fast-math flags stay off.
 compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
@@ -191,4 +191,4 @@ def trace_back(behind: Adjacency, evidence: Floats, scores: Floats, state: int, 
             score = scores[t, far[e]] + log_p[e] + evidence[t, operator[e]]
             if score > best:
                 best, path[t] = score, e
-        state = np.int64(far[path[t]])
+        state = int(far[path[t]])

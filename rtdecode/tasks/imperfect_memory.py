@@ -92,7 +92,7 @@ def _pile(pairs: tuple[int, ...]) -> Pile:
 
 @cache
 def _chain() -> tuple[Ints, Ints, Ints, Floats, int]:
-    """Each turn's source, target, edge in the game's graph and two probabilities; the edge count."""
+    """Each turn's source, target, edge in the game and two probabilities; the number of edges."""
     space, boards = unroll(MemoryGame())
     names = [tuple(space.categories[c] for c in steps) for steps in space.operators]
     edges = zip(space.source.tolist(), space.operator.tolist(), strict=True)
@@ -108,8 +108,8 @@ def _chain() -> tuple[Ints, Ints, Ints, Floats, int]:
                 states.append(after)
             rows.append((state, after, edge_of[board, turn.steps], turn[2:]))
     number = {state: i for i, state in enumerate(states)}
-    source, target = (np.array([number[row[end]] for row in rows]) for end in (0, 1))
-    edge, chances = (np.array([row[column] for row in rows]) for column in (2, 3))
+    source, target, edge = np.array([(number[a], number[b], e) for a, b, e, _ in rows]).T
+    chances = np.array([row[3] for row in rows])
     return source, target, edge, chances, len(space.source)
 
 

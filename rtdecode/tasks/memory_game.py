@@ -72,8 +72,8 @@ def _moves(math: Pile, verbal: Pile) -> list[Move]:
         kind = cards[1][0]
         same_kind = cards[0][0] == kind
         if not (same_kind and piles[kind].matched == CARDS - 2):
-            moves.append(Move((*names, "nonmatch"), Board(*piles.values(), last_miss=kind)))
+            moves.append(Move((*names, "nonmatch"), Board(piles["math"], piles["verbal"], kind)))
         if same_kind:
             piles[kind] = Pile(piles[kind].visited, piles[kind].matched + 2)
-            moves.append(Move((*names, "match"), Board(*piles.values(), last_miss=None)))
+            moves.append(Move((*names, "match"), Board(piles["math"], piles["verbal"], None)))
     return moves

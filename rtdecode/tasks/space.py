@@ -97,7 +97,7 @@ class StateSpace:
         return weights / np.bincount(self.source, weights)[self.source]
 
     def path(self, categories: Ints) -> Ints:
-        """The edges that emit these steps. Category -1 is any, and so are the missing last steps."""
+        """The edges that emit these steps. Category -1 is any, as are missing last steps."""
         length = self.operator_length
         turns = np.append(categories, np.full(-len(categories) % length, -1)).reshape(-1, 1, length)
         evidence = log(((turns == self.operators) | (turns < 0)).all(axis=2))
@@ -119,7 +119,8 @@ class StateSpace:
         names: dict[str, Any] = {
             name: [str(text) for text in arrays[name]] for name in ("categories", "descriptions")
         }
-        return cls(**arrays | names)
+        parts: dict[str, Any] = arrays | names
+        return cls(**parts)
 
 
 def unroll(task: Task) -> tuple[StateSpace, Sequence[Hashable]]:

@@ -11,7 +11,7 @@ from rtdecode.evidence.lda import Discriminant
 from rtdecode.evidence.scans import Scans, scans_through
 from rtdecode.evidence.shapes import KNOTS
 from rtdecode.model import in_percent
-from rtdecode.tracking.episode import TimedStep
+from rtdecode.tracking.episode import Episode, TimedStep
 from rtdecode.tracking.person import Person
 
 # Committed steps are kept as context for this long, which covers every window that reaches back.
@@ -38,15 +38,22 @@ class Assessor:
         self._learned_scans = 0
 
     def assess(
-        self, steps: Sequence[TimedStep], n_scans: int, earlier: Sequence[TimedStep] = ()
+        self,
+        steps: Sequence[TimedStep],
+        n_scans: int,
+        earlier: Sequence[TimedStep] = (),
+        looks: Floats | None = None,
     ) -> Assessment:
         """Uses nothing after the last step's end but scans, so late clicks cannot change a commit.
 
-        `earlier` are the steps that an earlier episode has not committed.
+        `earlier` are the steps that an earlier episode has not committed. `looks` is what each
+        step's neighbours should assume of it, by default what its duration suggests.
         """
         onset, end = _times(steps)
         timing = self.person.timing.likelihoods(end - onset, last_is_open=not steps[-1].closer)
-        own = Spans(onset, end, self._evidence.looks_before_imaging(timing))
+        own = Spans(
+            onset, end, self._evidence.looks_before_imaging(timing) if looks is None else looks
+        )
         spans, wanted = own, slice(0, len(steps))
         if "response" in self.person.imaging.models and n_scans:
             before = [self._past]
@@ -60,15 +67,24 @@ class Assessor:
         joint = self._evidence.joint(timing, imaging)
         return Assessment(joint, self._evidence.rows(joint), trust)
 
+    def assess_twice(self, episode: Episode, stop: int, n_scans: int) -> Assessment:
+        """A second pass knows more of each step's neighbours, from the first pass and the task."""
+        steps = episode.pending[:stop]
+        first = self.assess(steps, n_scans)
+        if "response" not in self.person.imaging.models or not n_scans:
+            return first
+        looks = self._evidence.looks(first.joint, episode.window.posteriors(first.rows))
+        return self.assess(steps, n_scans, looks=looks.sum(axis=1))
+
     def remember(
-        self, steps: Sequence[TimedStep], joint: Floats, posterior: Floats, n_scans: int
+        self, steps: Sequence[TimedStep], joint: Floats, posteriors: Floats, n_scans: int
     ) -> None:
         """Takes in a committed turn, as context and as something to adapt to.
 
         `n_scans` are those that the turn was judged on, or 0 if they cannot be trusted.
         """
         onset, end = _times(steps)
-        looks = self._evidence.looks(joint, posterior)
+        looks = self._evidence.looks(joint, posteriors)
         past = _joined([self._past, Spans(onset, end, looks.sum(axis=1))])
         self.person.learn_durations(end - onset, looks)
         stop = int(end[-1] / self.scans.tr)

@@ -26,7 +26,7 @@ class TimedStep:
 
 
 class Belief(NamedTuple):
-    """About the latest step, the one after it, and the state reached before the turn in progress."""
+    """About the latest step, the one after it, and the state before the turn in progress."""
 
     latest: Floats | None
     following: Floats | None
@@ -79,7 +79,7 @@ class Episode:
         return len(self.committed) + len(self.pending)
 
     def due(self) -> int:
-        """How many pending steps there are through the next turn to estimate. 0 if it is not over."""
+        """The number of pending steps through the next turn to estimate, or 0 until it is over."""
         stop = self.n_live + self._states.operator_length
         if not self.open:
             stop = min(stop, len(self.pending))
@@ -113,7 +113,10 @@ class Episode:
     def commit(self, rows: Floats, posteriors: Floats, finished: bool) -> tuple[list[Step], bool]:
         """The smoothed labels of the oldest pending turn, and whether they follow a dead end."""
         gains = path_objective(self._model, self._model.graph, rows, posteriors)[1]
-        edge, resynchronised = self.window.commit(rows, gains, finished=finished)
+        # Posteriors already allow for the ending. Forcing it too would spoil right labels to make
+        # up for earlier wrong ones.
+        must_finish = finished and self._model.config.inference.path == "viterbi"
+        edge, resynchronised = self.window.commit(rows, gains, finished=must_finish)
         steps = self.pending[: self._states.operator_length]
         del self.pending[: len(steps)]
         self.n_live -= len(steps)

@@ -67,7 +67,8 @@ class Tracker:
         if (episode := self._current) and episode.n_steps >= self._model.most_steps:
             self._warn(
                 "lost",
-                f"The task allows no step after step {episode.n_steps} of an episode, so a new episode begins.",
+                f"The task allows no step after step {episode.n_steps} of an episode, so a new "
+                "episode begins.",
             )
             self.end_episode(time)
         if not self._current:
@@ -193,7 +194,7 @@ class Tracker:
         return min(needed, self._n_scans)
 
     def _estimate(self, episode: Episode, stop: int, n_scans: int) -> None:
-        assessment = self._assessor.assess(episode.pending[:stop], n_scans)
+        assessment = self._assessor.assess_twice(episode, stop, n_scans)
         is_last = episode.pending[stop - 1].closer == "episode"
         finished = is_last and self._finishes(episode, assessment.rows)
         posteriors = episode.window.posteriors(assessment.rows, finished=finished)
@@ -210,19 +211,22 @@ class Tracker:
         joint, rows, trust = assessment
         steps = episode.pending[: self._model.states.operator_length]
         learnable = episode.n_scans if trust > 0.5 and not self._out_of_step else 0
-        self._assessor.remember(steps, joint[: len(steps)], posteriors[0], learnable)
+        self._assessor.remember(steps, joint[: len(steps)], posteriors, learnable)
         labels, resynchronised = episode.commit(rows, posteriors, finished)
         if resynchronised:
             self._warn(
                 "lost",
-                f"No legal step follows the labels committed so far. Labels from step {steps[0].index} on follow the best estimate of the state instead.",
+                "No legal step follows the labels committed so far. Labels from step "
+                f"{steps[0].index} on follow the best estimate of the state instead.",
             )
         self._outputs.append(Steps(stage="smoothed", status="committed", steps=labels))
 
     def _finish(self, episode: Episode) -> None:
         length = self._model.states.operator_length
         if episode.pending:
-            joint, rows, trust = self._assessor.assess(episode.pending, episode.n_scans)
+            joint, rows, trust = self._assessor.assess_twice(
+                episode, len(episode.pending), episode.n_scans
+            )
             finished = self._finishes(episode, rows)
             posteriors = episode.window.posteriors(rows, finished=finished)
             for turn in range(len(rows)):
@@ -235,7 +239,9 @@ class Tracker:
         if episode.n_steps % length:
             self._warn(
                 "incomplete_turn",
-                f"Episode {episode.number} has {episode.n_steps} steps, and a turn has {length}. A click was lost or added, or the episode was abandoned, so its labels may be wrong.",
+                f"Episode {episode.number} has {episode.n_steps} steps, and a turn has {length}. "
+                "A click was lost or added, or the episode was abandoned, so its labels may be "
+                "wrong.",
             )
         elif not finished and not self._model.states.final.all():
             self._warn(
@@ -268,7 +274,10 @@ class Tracker:
         episode.misfit = max(0.0, episode.misfit + against.sum())
         if episode.misfit > OUT_OF_STEP:
             self._out_of_step = True
-            text = "The steps no longer fit the turns, as if a click was lost or added. Do not rely on the labels until the next episode."
+            text = (
+                "The steps no longer fit the turns, as if a click was lost or added. Do not rely "
+                "on the labels until the next episode."
+            )
             self._outputs.append(Notice(level="alarm", code="out_of_step", text=text))
 
     def _warn(self, code: str, text: str) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from rtdecode.arrays import Floats
 from rtdecode.evidence.operators import OperatorEvidence
 from rtdecode.evidence.timing import Timing
-from rtdecode.training.data import LabelledRun, Setup, known_looks
+from rtdecode.training.data import LabelledRun, Setup, known_looks, per_run
 from rtdecode.training.group import Group
 from rtdecode.training.timing import duration_sums, flat_timing, kernel_timing, pooled_timing
 
@@ -54,13 +54,12 @@ def find_lookalikes(
     setup: Setup, runs: Sequence[LabelledRun], group: Group | None, imaging: Floats
 ) -> list[LabelledRun]:
     """The runs, with how each step really looked. `imaging` is held-out evidence for every step."""
-    in_slot = setup.states.membership.any(axis=1)
+    in_slot = setup.states.membership.max(axis=1)
     lookalikes = np.eye(setup.n_categories) + STARTING_LOOKALIKE * (in_slot.T @ in_slot)
-    per_run = np.split(imaging, np.cumsum([len(run.onset) for run in runs])[:-1])
     behaviour = Behaviour(setup, runs, group)
     for _ in range(LOOKALIKE_ITERATIONS):
         relabelled = []
-        for run, evidence in zip(runs, per_run, strict=True):
+        for run, evidence in zip(runs, per_run(imaging, runs), strict=True):
             joint = behaviour.evidence.joint(
                 behaviour.timing.likelihoods(run.end - run.onset), evidence
             )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 
 from rtdecode.arrays import Bools, Floats, softmax
 from rtdecode.evidence.base import Spans
@@ -13,7 +13,9 @@ from rtdecode.evidence.noise import whiten
 from rtdecode.evidence.response import Amplitudes, ResponseModel
 from rtdecode.evidence.scans import scans_through
 from rtdecode.evidence.shapes import binned_design, collapse
-from rtdecode.training.data import LabelledRun
+from rtdecode.inference import Graph, forward_backward
+from rtdecode.tasks import StateSpace
+from rtdecode.training.data import LabelledRun, per_run
 from rtdecode.training.folds import Folds
 
 # Evidence may be strengthened a little, but a few perfect folds do not justify more.
@@ -101,9 +103,7 @@ def _gains(
         differences = np.diff(seen - design @ model.means, axis=0)
         roughness, count = roughness + (differences**2).sum() / 2, count + differences.size
     gains = np.clip(np.linalg.solve(xx + 1e-9 * np.eye(2), xy), 0.01, 1.5)
-    return Calibration(
-        *gains.tolist(), spread=float(np.sqrt(roughness / count)) if roughness else 1.0
-    )
+    return Calibration(gains[0], gains[1], float(np.sqrt(roughness / count)) if roughness else 1.0)
 
 
 def _step_variance(found: Sequence[tuple[ResponseModel, Amplitudes, Floats]]) -> float:
@@ -117,7 +117,7 @@ def _step_variance(found: Sequence[tuple[ResponseModel, Amplitudes, Floats]]) ->
     variance = found[0][0].step_variance
     for _ in range(8):
         blur = 1 / (1 + precision * variance) ** 2
-        variance = max(1e-9, blur @ (miss**2 - precision) / (blur @ precision**2 + 1e-300))
+        variance = max(1e-9, float(blur @ (miss**2 - precision) / (blur @ precision**2 + 1e-300)))
     return float(variance)
 
 
@@ -143,3 +143,17 @@ def stack(log_likelihoods: Sequence[Floats], guess: Floats, truth: Floats) -> St
     bounds = [(0, MAX_WEIGHT * u) for u in unit]
     best = minimize(cost, np.full(len(parts), 0.5), jac=True, method="L-BFGS-B", bounds=bounds).x
     return Stack(best / unit, softmax(log_guess + np.tensordot(best, parts, axes=1)))
+
+
+def sequence_weight(
+    states: StateSpace, graph: Graph, log_likelihoods: Floats, runs: Sequence[LabelledRun]
+) -> float:
+    """How much to weaken per-scan evidence, whose errors repeat from one scan to the next."""
+    rows = per_run(log_likelihoods[:, states.operators[:, 0]], runs)
+    truth = np.vstack([run.looks * (run.category[:, None] >= 0) for run in runs])
+
+    def cost(weight: float) -> float:
+        posteriors = np.vstack([forward_backward(graph, weight * evidence) for evidence in rows])
+        return -(truth * np.log(states.category_probabilities(posteriors) + 1e-300)).sum()
+
+    return float(minimize_scalar(cost, bounds=(0.02, 1), options={"xatol": 0.02}).x)

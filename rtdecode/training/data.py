@@ -136,6 +136,11 @@ def load(runs: Sequence[Run], config: Config) -> tuple[Setup, list[LabelledRun]]
     return setup, labelled
 
 
+def per_run(steps: Floats, runs: Sequence[LabelledRun]) -> list[Floats]:
+    """Splits an array with a row for every step of every run."""
+    return np.split(steps, np.cumsum([len(run.onset) for run in runs])[:-1])
+
+
 def known_looks(category: Ints, n_categories: int) -> Floats:
     """Each step looks like its category, and an unlabelled one like any."""
     return np.vstack([np.eye(n_categories), np.full(n_categories, 1 / n_categories)])[category]

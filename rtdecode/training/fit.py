@@ -11,6 +11,7 @@ from rtdecode.model import Model
 from rtdecode.tasks.durations import Durations
 from rtdecode.tasks.space import unroll
 from rtdecode.training.behaviour import Behaviour, find_lookalikes
+from rtdecode.training.calibration import sequence_weight
 from rtdecode.training.data import LabelledRun, Setup
 from rtdecode.training.folds import make_folds
 from rtdecode.training.group import Group, Summary
@@ -68,6 +69,12 @@ def fit_model(setup: Setup, plan: Plan) -> Model:
         setup = replace(setup, task=task, states=unroll(task)[0])
         transitions = setup.states.normalised(setup.states.weight)
         behaviour.evidence = replace(behaviour.evidence, operators=setup.states.operators)
+        if choice.log_likelihoods is not None:
+            graph = setup.states.unweighted.with_probabilities(transitions)
+            weight = sequence_weight(setup.states, graph, choice.log_likelihoods, plan.runs)
+            choice.imaging.weights = {k: w * weight for k, w in choice.imaging.weights.items()}
+        delay = choice.imaging.lag + setup.config.inference.smoothing_lag
+        choice.notes.append(f"A scan's label is committed {delay} scans after it.")
     else:
         parts = ([move_sums(setup, own)] if own else []) + ([group.moves] if group else [])
         transitions = fit_transitions(setup, parts[0].mean_turns, sum(parts[1:], parts[0]))

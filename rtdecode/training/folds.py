@@ -16,7 +16,7 @@ class Folds(NamedTuple):
 
     scan: list[Ints]
     step: list[Ints]
-    count: int
+    n_folds: int
 
     def held_out(self) -> Iterator[tuple[int, int, Bools]]:
         """(fold, run, which of its steps) for every part of a run that a fold holds."""

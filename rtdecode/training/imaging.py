@@ -90,7 +90,7 @@ class Chooser:
         return Choice(imaging, [*notes, scores], np.tensordot(weights, parts, axes=1), candidates)
 
     def _response(self, source: ResponseSource, shrinkage: float | None) -> Candidate:
-        models = [source(fold, self._lag, shrinkage) for fold in range(self._folds.count)]
+        models = [source(fold, self._lag, shrinkage) for fold in range(self._folds.n_folds)]
         calibration, scores = calibrate(models, self._runs, self._folds, self._guesses, self._size)
 
         def build() -> EvidenceModel:
@@ -110,7 +110,7 @@ class Chooser:
     def _discriminants(self, lag: int, shrinkages: Sequence[float | None]) -> list[Candidate]:
         runs, folds = self._runs, self._folds
         sums = []
-        for fold in range(folds.count):
+        for fold in range(folds.n_folds):
             parts = [
                 (run.scans.centred, case_counts(run, step == fold, lag), run.scans.weights)
                 for run, step in zip(runs, folds.step, strict=True)
@@ -121,7 +121,8 @@ class Chooser:
 
         def candidate(shrinkage: float | None) -> Candidate:
             models = [
-                fit_discriminant(total_without(sums, k), lag, shrinkage) for k in range(folds.count)
+                fit_discriminant(total_without(sums, k), lag, shrinkage)
+                for k in range(folds.n_folds)
             ]
             scores = [
                 models[fold].judge(runs[i].scans, *window).log_likelihood

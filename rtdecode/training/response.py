@@ -90,7 +90,9 @@ class ResponseFit:
         residual = self._signal - design @ _ridge(design.T @ design, design.T @ self._signal)
         step = np.median(np.concatenate([run.end - run.onset for run in runs])) / self._tr
         block = max(1, round(step))
-        self._scatters = [_scatter(residual[self._fold_of == k], block) for k in range(folds.count)]
+        self._scatters = [
+            _scatter(residual[self._fold_of == k], block) for k in range(folds.n_folds)
+        ]
         self._sum(design)
 
     def relabel(self, runs: Sequence[LabelledRun]) -> None:
@@ -172,7 +174,7 @@ def _temporal_noise(runs: Sequence[LabelledRun], spatial: Noise) -> Floats:
     every = -(-runs[0].regions.shape[1] // NOISE_DIRECTIONS)
     directions = spatial.whitener(slice(None, None, every))
     series = [(run.scans.change @ directions, run.scans.weights) for run in runs]
-    n_scans = sum(max(0, np.count_nonzero(weights) - 1) for _, weights in series) or 1
+    n_scans = sum(max(0, int(np.count_nonzero(weights)) - 1) for _, weights in series) or 1
 
     def settings(x: Floats) -> Floats:
         x = np.clip(x, [-6, -4, -12], [4, 4, 2])

@@ -57,7 +57,7 @@ def fit_transitions(setup: Setup, mean_turns: float, seen: MoveSums) -> Floats:
     states, probabilities = setup.states, task_probabilities(setup, mean_turns)
     if not setup.config.transitions.learn:
         return probabilities
-    by_operator = (np.bincount(states.operator, sums) for sums in (seen.taken, seen.expected))
+    by_operator = (np.bincount(states.operator, sums) * 1.0 for sums in (seen.taken, seen.expected))
     operator_odds = _ratios(*by_operator)[states.operator]
     visits = np.bincount(states.source, seen.taken)[states.source]
     expected = visits * states.normalised(seen.expected * operator_odds)
