@@ -103,6 +103,7 @@ class Connection:
             self._sender.wait_for_service()
             self.listen(0.1)
         self._ending = None
+        self._started &= self.session["phase"] == "running"
 
     def _flush(self) -> None:
         self._wire.release()

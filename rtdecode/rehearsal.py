@@ -31,7 +31,7 @@ PICKS = {
     "a BIDS folder": ("subject", "session", "task", "run"),
     "a recording": ("subject", "run"),
     "a scanner export": ("series", "dummy_volumes"),
-    "a choice table": ("subject",),
+    "a choice table": ("subject", "column"),
 }
 
 
@@ -46,6 +46,7 @@ class Pick:
     events: Path | None = None
     series: int | None = None
     dummy_volumes: int | None = None
+    column: dict[str, str] | None = None
 
 
 def replay(
@@ -145,7 +146,7 @@ def _script(source: Path, kind: str, pick: Pick) -> Script | None:
         case "a choice table":
             from rtdecode.strategy.table import choice_messages
 
-            return scripts.choices_script(choice_messages(source, pick.subject))
+            return scripts.choices_script(choice_messages(source, pick.subject, pick.column))
     if pick != Pick():
         return scripts.runs_script(scripts.chosen_recorded_runs(source, pick.subject, pick.run))
     Recording(source).close()  # so that a bad file is refused before any wait for the service

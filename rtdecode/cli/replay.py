@@ -48,6 +48,9 @@ def command(
     ] = None,
     series: Annotated[int | None, _pick("An export's series number, if it has several.")] = None,
     dummy_volumes: Annotated[int | None, _pick("Volumes to drop from an export's start.")] = None,
+    column: Annotated[
+        list[str] | None, _pick("Name a choice table's column, as in choice=response.")
+    ] = None,
     delay: Annotated[float, _fault("Delay each message by up to this many seconds.")] = 0.0,
     loss: Annotated[float, _fault("The fraction of volumes to lose.")] = 0.0,
     click_loss: Annotated[float, _fault("The fraction of clicks to lose.")] = 0.0,
@@ -74,6 +77,7 @@ def command(
             events=events,
             series=series,
             dummy_volumes=dummy_volumes,
+            column=dict(pair.partition("=")[::2] for pair in column) if column else None,
         ),
         faults=Faults(delay, loss, click_loss, duplicate, reorder, seed),
         to_folder=to_folder,

@@ -66,6 +66,24 @@ def test_delay_duplication_and_reordering_change_no_label(study, seed):
         assert committed(heard(service, study.bold, faults=faults)) == study.labels
 
 
+@pytest.mark.parametrize("lost", [0, 7, 20])
+def test_a_lost_click_leaves_the_next_episode_alone(study, lost):
+    def second_episode(messages):
+        outputs = drive(Engine(study.model), messages)
+        return [
+            (output.stage, step.onset, step.category)
+            for output in outputs
+            if isinstance(output, m.Steps)
+            for step in output.steps
+            if step.episode == 1
+        ]
+
+    click = [message for message in study.messages if isinstance(message, m.Click)][lost]
+    expected = second_episode(study.messages)
+    assert expected
+    assert second_episode(sent for sent in study.messages if sent is not click) == expected
+
+
 def test_volumes_can_go_through_a_watched_folder(study, tmp_path):
     with serving(study.model, watch=tmp_path) as service:
         assert committed(heard(service, study.bold, to_folder=tmp_path)) == study.labels
@@ -135,12 +153,30 @@ def test_a_recording_with_time_outs_and_a_registration_repeats_exactly(tmp_path)
     assert len(qualities) == sum(isinstance(output, m.Quality) for output in expected)
 
 
+def test_a_folder_that_nobody_watches_is_named(study, tmp_path):
+    model = rtdecode.fit(study.bold, "memory-game", overrides={"wait.missing_volume": 0.1})
+    with serving(model) as service, pytest.raises(InputError, match="Does it --watch"):
+        heard(service, study.bold, to_folder=tmp_path)
+
+
+def test_playing_only_the_scanner_needs_no_service(tmp_path):
+    bold, nobody = save_bold(tmp_path / "run.nii"), f"127.0.0.1:{free_port()}"
+    replay(bold, nobody, speed=0, to_folder=tmp_path / "export", volumes_only=True)
+    assert len(list(tmp_path.glob("export/*/*.nii"))) == 6
+
+
 def test_a_choice_table_gives_a_strategy_per_trial(tmp_path):
     rows = [f"{who},{trial},{'ab'[trial % 2]},1" for who in "xy" for trial in range(1, 6)]
-    table = save(tmp_path / "choices.csv", "\n".join(["subject,trial,choice,outcome", *rows]))
+    table = save(tmp_path / "choices.csv", "\n".join(["subject,trial,key,outcome", *rows]))
     outputs = []
     with serving() as service:
-        replay(table, service.address, speed=0, on_output=outputs.append)
+        replay(
+            table,
+            service.address,
+            speed=0,
+            pick=Pick(column={"choice": "key"}),
+            on_output=outputs.append,
+        )
     trials = [output["trial"] for output in outputs if output["type"] == "strategy"]
     assert len(trials) == 10
     assert trials[:5] == trials[5:]
