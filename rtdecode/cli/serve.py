@@ -1,6 +1,7 @@
 """`rtdecode serve`"""
 
 import contextlib
+import functools
 from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,6 +12,7 @@ from rtdecode.cli.connection import DEFAULT_PORT
 from rtdecode.cli.watch import DummyVolumes
 
 if TYPE_CHECKING:
+    from rtdecode.monitor import Monitor
     from rtdecode.service import Service
 
 
@@ -28,11 +30,25 @@ def command(
     keys: Annotated[
         Path | None, typer.Option(help="A folder from `rtdecode keys`. Only its clients get in.")
     ] = None,
+    web_port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, help="For the monitor and web tutors.", show_default="8570"),
+    ] = None,
+    page: Annotated[
+        Path | None, typer.Option(help="A browser tutor's HTML file, to serve at /page.")
+    ] = None,
+    allow_origin: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SITE", help="Lets this site's pages connect, given the token."),
+    ] = None,
     file_events: Annotated[bool, typer.Option(hidden=True)] = True,
 ) -> None:
     """Decode live, and record everything. After a crash, the same command resumes the run."""
     from rtdecode.model import Model
+    from rtdecode.monitor import Monitor, WebSettings
+    from rtdecode.monitor.status_line import status_line
     from rtdecode.service import ServiceSettings, run
+    from rtdecode.service.hosting import Companion
 
     settings = ServiceSettings(
         host=host,
@@ -43,11 +59,18 @@ def command(
         dummy_volumes=dummy_volumes,
         file_events=file_events,
     )
-    run(None if model is None else Model.load(model), settings, [_say_ready])
+    if web_port is None and port == 0:
+        web_port = 0
+    monitor = Monitor(WebSettings(port=web_port, page=page, origins=tuple(allow_origin or ())))
+    companions: list[Companion] = [monitor, functools.partial(_say_ready, monitor), status_line]
+    run(None if model is None else Model.load(model), settings, companions)
 
 
 @contextlib.asynccontextmanager
-async def _say_ready(service: "Service") -> AsyncIterator[None]:
+async def _say_ready(monitor: "Monitor", service: "Service") -> AsyncIterator[None]:
     print(f"Recording to {service.recording}")
+    print(f"Monitor at {monitor.url}")
+    if monitor.settings.page:
+        print(f"Your page at {monitor.link('/page')}")
     print(f"Ready at {service.address}", flush=True)
     yield

@@ -88,7 +88,9 @@ class ServeProcess:
         port = free_port()
         self.address = f"tcp://127.0.0.1:{port}"
         self.folder = Path(folder)
-        self.command = [sys.executable, *launcher, "serve", "--port", str(port), *map(str, options)]
+        self.web_address = f"http://127.0.0.1:{(web_port := free_port())}"
+        options = ("--port", port, "--web-port", web_port, *options)
+        self.command = [sys.executable, *launcher, "serve", *map(str, options)]
         self.log = self.folder / "serve.log"
 
     def launch(self):
