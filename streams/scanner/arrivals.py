@@ -10,14 +10,14 @@ from streams.scanner.events import Change
 from streams.scanner.folder import Signature, signature
 from streams.scanner.formats import header_file, read_file, voxel_file
 from streams.scanner.gathering import Report
-from streams.scanner.parts import Contents, NotReady, Part
+from streams.scanner.parts import Blank, Contents, NotReady, Part
 
 # A tail of zeros is slightly doubtful up to this many image rows beyond the longest so far.
 SLIGHT_ROWS = 4
 # How long a doubtful file must stay as it is.
 OVERTAKEN_SECONDS, SLIGHT_SECONDS, GROSS_SECONDS, OPEN_SECONDS = 0.05, 0.5, 2.0, 10.0
-# A file that cannot be read is reported, tried less often, and at last left until it changes.
-REPORT_SECONDS, GIVE_UP_SECONDS = 10.0, 120.0
+# A file that cannot be read is tried less often, then reported, and at last left until it changes.
+REST_SECONDS, REPORT_SECONDS, GIVE_UP_SECONDS = 1.0, 10.0, 120.0
 REREAD_SECONDS = 0.05
 MAX_TAILS = 4096
 
@@ -85,25 +85,31 @@ class Arrivals:
             except InputError as problem:
                 del self._files[path]
                 self._report(problem)
+            except Exception:
+                del self._files[path]  # or it would block every file behind it
+                raise
             else:
                 if self._is_complete(file, contents, now):
                     del self._files[path]
                     yield Arrival(path, contents.parts, _modified(file) / 1e9)
                     continue
             # A large file that keeps changing gets half of the time at most.
-            file.read_at, file.busy_until = now, 2 * time.monotonic() - now
+            took = time.monotonic() - now
+            file.read_at, file.busy_until = now, now + 2 * took if took > REREAD_SECONDS else 0.0
             yield None
 
     def _is_worth_reading(self, path: str, file: _File, now: float) -> bool:
         still = now - file.changed
         unread_for = now - (file.read_at or 0.0)
-        resting = still > REPORT_SECONDS and file.read_at and file.doubt_seconds is None
+        resting = still > REST_SECONDS and file.read_at and file.doubt_seconds is None
         if now < file.busy_until or (resting and unread_for < still / 10):
             return False
         voxels = signature(file.voxels)
         state = (voxels if path == file.voxels else signature(path), voxels)
-        if state == (None, None):
-            del self._files[path]
+        if state == (None, None):  # renamed, or the share is about to be missed
+            file.read_at, file.doubt_seconds = now, None
+            if still > REPORT_SECONDS:
+                del self._files[path]
             return False
         if state != file.state:
             file.changed = now if file.state else file.changed
@@ -121,7 +127,7 @@ class Arrivals:
         if now - file.changed > REPORT_SECONDS and not file.reported:
             file.reported = True
             self._report(problem)
-        if now - file.changed > GIVE_UP_SECONDS:
+        if now - file.changed > (REPORT_SECONDS if isinstance(problem, Blank) else GIVE_UP_SECONDS):
             del self._files[path]
 
     def _is_complete(self, file: _File, contents: Contents, now: float) -> bool:

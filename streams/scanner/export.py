@@ -14,7 +14,7 @@ from streams.errors import InputError
 from streams.messages import Volume
 from streams.scanner.assembler import Assembler, Gathered, Run
 from streams.scanner.formats import header_file, is_nifti, read_file
-from streams.scanner.parts import Part, Skipped
+from streams.scanner.parts import Blank, Part, Skipped
 
 log = logging.getLogger(__name__)
 
@@ -118,7 +118,10 @@ def _assemble(
         if not isinstance(conflict, Skipped):
             raise InputError(f"The folder holds {conflict}.")
     problems += conflicts
-    return {run: volumes for run, volumes in runs.items() if run.is_run} or runs
+    proven = {run: volumes for run, volumes in runs.items() if run.is_run}
+    # A lone volume will do, unless the run that was meant may be among the unreadable files.
+    unreadable = any(not isinstance(problem, Skipped | Blank) for problem in problems)
+    return proven if proven or unreadable else runs
 
 
 def _which_run(runs: dict[Run, list[Gathered]]) -> str:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from streams.errors import InputError
-from streams.nifti import parse_image
+from streams.nifti import TruncatedImage, parse_image
 from streams.scanner.parts import (
     MAX_FILE_BYTES,
     Contents,
@@ -35,6 +35,8 @@ def read_nifti(path: Path, header: bytes, voxels: bytes) -> Contents:
         volumes = list(image.volumes())
     except (Unsupported, NotReady):
         raise
+    except TruncatedImage:
+        raise NotReady("a NIfTI or Analyze file that is cut short") from None
     except InputError as error:
         raise NotReady(str(error).rstrip(".")) from None
     name, first, is_run = path.name, 0, True

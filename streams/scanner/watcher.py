@@ -22,8 +22,12 @@ log = logging.getLogger(__name__)
 
 LOOK_SECONDS = 0.003
 # While events work, looking is a safety net, and stays out of the way of decoding.
-TRUSTING_LOOK_SECONDS, TRUSTING_DELAY_SECONDS = 0.01, 0.1
+TRUSTING_LOOK_SECONDS, TRUSTING_DELAY_SECONDS = 0.01, 0.2
+# Looking rests after each volume, because it would share Python's lock with the decoding.
+REST_SECONDS = 0.02
 RECONNECT_SECONDS = 0.05
+# How far a file's time may be from ours, and still show that it came while the folder was away.
+CLOCK_SECONDS = 2.0
 START_SECONDS, STOP_SECONDS = 10.0, 2.0
 FOLDER, FILE = "export_folder", "export_file"
 
@@ -60,6 +64,7 @@ class Watcher:
         self._alarms: dict[str, str] = {}
         self._logged: set[str] = set()
         self._series = ""
+        self._rest_until = 0.0
         self._started, self._stopping = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._watch, name="watcher", daemon=True)
 
@@ -91,17 +96,22 @@ class Watcher:
             return
         self._take_events()
         self._read_arrivals()
+        if time.monotonic() >= self._rest_until:
+            self._look()
+        self._release()
+
+    def _look(self) -> None:
         found = self._tree.look(TRUSTING_DELAY_SECONDS if self._events_work else 0.0)
         for path in found:
             self._events_work &= path in self._arrivals
             self._arrivals.add(path, Change.FOUND)
         if found:
             self._read_arrivals()
-        self._release()
 
     def _take_events(self) -> None:
         wait = TRUSTING_LOOK_SECONDS if self._events_work else LOOK_SECONDS
-        wait = 0 if self._tree.is_listing else wait
+        if self._tree.is_listing:
+            wait = max(0, self._rest_until - time.monotonic())
         with contextlib.suppress(Empty):
             for _ in range(1024):
                 path, change = self._events.queue.get(timeout=wait)
@@ -133,8 +143,10 @@ class Watcher:
                 self._report(problem)
                 continue
             self._emit(volume)
+            self._rest_until = time.monotonic() + REST_SECONDS
             self._clear(FILE, "Scanner files are being read again.")
             if volume.series != self._series:
+                self._resume = {series_key(volume.series)}
                 self._series = volume.series
                 self._logged.clear()
                 size = "×".join(map(str, volume.data.shape))
@@ -171,7 +183,7 @@ class Watcher:
         at_start = not self._started.is_set() and self._absent_since is None
         if self._use_events:
             self._events.start(self._root)
-        since = (self._absent_since or time.time()) - 2
+        since = (self._absent_since or time.time()) - CLOCK_SECONDS
         old = {}
         for path in self._tree.scan():
             if at_start or not _appeared_since(path, since):
@@ -211,4 +223,4 @@ def _appeared_since(path: str, seconds: float) -> bool:
         status = Path(path).stat()
     except OSError:
         return False
-    return max(status.st_mtime, status.st_ctime) >= seconds
+    return seconds <= max(status.st_mtime, status.st_ctime) <= time.time() + CLOCK_SECONDS

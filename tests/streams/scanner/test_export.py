@@ -1,6 +1,7 @@
 import nibabel
 import numpy as np
 import pytest
+from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from streams.errors import InputError
 from streams.scanner import convert, export, read_export
@@ -56,3 +57,11 @@ def test_a_run_too_large_to_keep_is_read_again(tmp_path, monkeypatch):
     write(tmp_path, ge(voxels(seed=2)))
     with pytest.raises(InputError, match="changed since"):
         list(run.volumes())
+
+
+def test_an_anatomical_scan_does_not_stand_in_for_an_unreadable_run(tmp_path):
+    write(tmp_path, ge(OTHER[..., :1], series=2, NumberOfTemporalPositions=1), "anatomical")
+    assert read_export(tmp_path).n_volumes == 1
+    write(tmp_path, mosaics(DATA), syntax=DeflatedExplicitVRLittleEndian)
+    with pytest.raises(InputError, match="deflated"):
+        read_export(tmp_path)

@@ -6,7 +6,9 @@ import time
 import pytest
 
 from streams.nifti import write_image
+from streams.scanner import Watcher
 from streams.scanner import events as file_events
+from streams.scanner.formats import read_file
 from tests.support import scanner as synthetic
 from tests.support.scanner import (
     NAME,
@@ -207,3 +209,23 @@ def test_a_restart_ignores_files_left_by_a_longer_run_of_the_same_names(tmp_path
             second.wait(t + 1)
     assert_run(second.volumes, DATA)
     assert first.volumes[0].series == second.volumes[0].series
+
+
+def test_a_file_that_breaks_a_reader_raises_an_alarm_and_blocks_nothing(tmp_path, monkeypatch):
+    def fragile(path):
+        if path.endswith(NAME):
+            raise RuntimeError(path)
+        return read_file(path)
+
+    monkeypatch.setattr("streams.scanner.arrivals.read_file", fragile)
+    received = synthetic.Received()
+    watcher = Watcher(tmp_path, received)
+    watcher.start()
+    try:
+        (tmp_path / NAME).write_bytes(b"x")
+        received.until(lambda: received.statuses)
+        write(tmp_path, mosaics(DATA))
+        assert_run(received.wait(4), DATA)
+    finally:
+        watcher.stop()
+    assert received.statuses[0].text == "The watcher met an internal error (RuntimeError)."
