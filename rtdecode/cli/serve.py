@@ -15,25 +15,33 @@ if TYPE_CHECKING:
     from rtdecode.monitor import Monitor
     from rtdecode.service import Service
 
+ModelFile = Annotated[
+    Path | None, typer.Option(help="A model from `fit`. Without one, record and show quality.")
+]
+Watch = Annotated[Path | None, typer.Option(help="The scanner's export folder.")]
+Record = Annotated[Path, typer.Option(help="The folder for recordings.")]
+Host = Annotated[
+    str, typer.Option(help="The IP address to listen on. Any but loopback needs --keys.")
+]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")]
+Keys = Annotated[
+    Path | None, typer.Option(help="A folder from `rtdecode keys`. Only its clients get in.")
+]
+WebPort = Annotated[
+    int | None,
+    typer.Option(min=0, max=65535, help="For the monitor and web tutors.", show_default="8570"),
+]
+
 
 def command(
-    model: Annotated[
-        Path | None, typer.Option(help="A model from `fit`. Without one, record and show quality.")
-    ] = None,
-    watch: Annotated[Path | None, typer.Option(help="The scanner's export folder.")] = None,
+    model: ModelFile = None,
+    watch: Watch = None,
     dummy_volumes: DummyVolumes = 0,
-    record: Annotated[Path, typer.Option(help="The folder for recordings.")] = Path("recordings"),
-    host: Annotated[
-        str, typer.Option(help="The IP address to listen on. Any but loopback needs --keys.")
-    ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = DEFAULT_PORT,
-    keys: Annotated[
-        Path | None, typer.Option(help="A folder from `rtdecode keys`. Only its clients get in.")
-    ] = None,
-    web_port: Annotated[
-        int | None,
-        typer.Option(min=0, max=65535, help="For the monitor and web tutors.", show_default="8570"),
-    ] = None,
+    record: Record = Path("recordings"),
+    host: Host = "127.0.0.1",
+    port: Port = DEFAULT_PORT,
+    keys: Keys = None,
+    web_port: WebPort = None,
     page: Annotated[
         Path | None, typer.Option(help="A browser tutor's HTML file, to serve at /page.")
     ] = None,
@@ -59,11 +67,15 @@ def command(
         dummy_volumes=dummy_volumes,
         file_events=file_events,
     )
-    if web_port is None and port == 0:
-        web_port = 0
+    web_port = web_port_beside(port, web_port)
     monitor = Monitor(WebSettings(port=web_port, page=page, origins=tuple(allow_origin or ())))
     companions: list[Companion] = [monitor, functools.partial(_say_ready, monitor), status_line]
     run(None if model is None else Model.load(model), settings, companions)
+
+
+def web_port_beside(port: int, web_port: int | None) -> int | None:
+    """A service on a free port has its monitor on a free port too."""
+    return 0 if port == 0 and web_port is None else web_port
 
 
 @contextlib.asynccontextmanager

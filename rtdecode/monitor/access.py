@@ -6,12 +6,16 @@ import secrets
 import ssl
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from rtdecode.monitor.settings import WebSettings
 from streams.errors import InputError
 from streams.keys import CERTIFICATE, TOKEN, web_tls, web_token
 from streams.router import is_loopback
+
+if TYPE_CHECKING:
+    from cryptography import x509
 
 TOKEN_VARIABLE = "RTDECODE_TOKEN"
 MIN_TOKEN_LENGTH = 16
@@ -50,23 +54,30 @@ class Access:
 
 def access_for(host: str, keys: Path | None, settings: WebSettings) -> Access:
     origins = frozenset(map(_origin, settings.origins))
+    if keys is None and not is_loopback(host):
+        raise InputError(
+            f"Other computers could reach {host}. Run `rtdecode keys`, and add --keys."
+        )
     token = settings.token or (web_token(keys) if keys else _own_token())
     if len(token) < MIN_TOKEN_LENGTH:
         raise InputError(f"The web token needs {MIN_TOKEN_LENGTH} characters or more.")
-    if is_loopback(host):
+    if keys is None or is_loopback(host):
         return Access(token, None, frozenset(), origins)
-    if keys is None:
-        raise InputError(f"Other computers could reach {host}, so it needs --keys.")
     return Access(token, web_tls(keys), frozenset([host, *certified_hosts(keys)]), origins)
+
+
+def certificate(keys: Path) -> "x509.Certificate":
+    from cryptography import x509
+
+    return x509.load_pem_x509_certificate((keys / CERTIFICATE).read_bytes())
 
 
 def certified_hosts(keys: Path) -> list[str]:
     from cryptography import x509
 
-    certificate = x509.load_pem_x509_certificate((keys / CERTIFICATE).read_bytes())
     return [
         str(name.value).lower()
-        for extension in certificate.extensions
+        for extension in certificate(keys).extensions
         if isinstance(extension.value, x509.SubjectAlternativeName)
         for name in extension.value
     ]

@@ -65,7 +65,7 @@ class Monitor:
             log.exception("The web server has failed. Decoding and recording go on.")
 
 
-def listen(host: str, port: int | None) -> socket.socket:
+def listen(host: str, port: int | None, option: str = "--web-port") -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server(
@@ -73,9 +73,15 @@ def listen(host: str, port: int | None) -> socket.socket:
         )
     except OSError as error:
         if error.errno != errno.EADDRINUSE:
-            raise InputError(f"Cannot serve the monitor on {host}: {error}.") from None
+            raise InputError(
+                f"Cannot listen on {host} ({error.strerror}). "
+                "--host takes an IP address of this computer."
+            ) from None
     if port is not None:
-        raise InputError(f"Port {port} is taken. Stop what uses it, or choose another --web-port.")
+        raise InputError(
+            f"Port {port} is taken, perhaps by an earlier `rtdecode serve`. "
+            f"Stop that, or choose another {option}."
+        )
     log.warning("Port %d is taken, so the monitor and web tutors use another.", DEFAULT_WEB_PORT)
     return listen(host, 0)
 
