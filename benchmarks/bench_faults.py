@@ -34,7 +34,7 @@ def run() -> Iterator[Result]:
     held_out = {found.subject: found for found in runs}.values()
     model = rtdecode.fit([r.bold_path for r in runs if r not in held_out], "memory-game")
     random = np.random.default_rng(0)
-    whole, lossy, changed = [], [], []
+    whole, lossy, changed, harmed = [], [], [], []
     for test in held_out:
         events, messages = test.events(True), list(run_messages(test))
         truth, undisturbed = np.array(events.label)[:, None], labels(model, messages)
@@ -47,9 +47,13 @@ def run() -> Iterator[Result]:
             lost = clicks[random.integers(len(events) - later)]
             without = labels(model, (timed for timed in messages if timed is not lost))
             changed.append(without[-later:] != undisturbed[-later:])
-    before, after, moved = (100 * np.vstack(rows).mean(0) for rows in (whole, lossy, changed))
+            harmed.append(whole[-1][-later:].astype(int) - (without[-later:] == truth[-later:]))
+    before, after, moved, cost = (
+        100 * np.vstack(rows).mean(0) for rows in (whole, lossy, changed, harmed)
+    )
     for column, stage in enumerate(STAGES):
         name = f"{stage}: accuracy lost with 5% of the volumes, from {before[column]:.1f}%"
         yield Result(name, before[column] - after[column], 2, "allowed", 1, unit="points")
         name = f"{stage}: next episode's labels changed by one lost click"
         yield Result(name, moved[column], unit="%")
+        yield Result(f"{stage}: accuracy lost in that episode", cost[column], unit="points")
