@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -61,12 +62,14 @@ class RecordedOutput(NamedTuple):
 
 
 def is_recording(path: Path) -> bool:
-    """Whether `path` is a file that starts like a recording."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        start = file.read(72)
-    return start.startswith(b"SQLite format 3\0") and int.from_bytes(start[68:]) == APPLICATION_ID
+    # Through SQLite, as closing a plain file would drop this process's locks on a live recording.
+    with suppress(sqlite3.Error), closing(_open(path)) as database:
+        return bool(database.execute("PRAGMA application_id").fetchone() == (APPLICATION_ID,))
+    return False
+
+
+def _open(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, check_same_thread=False)
 
 
 class Recording:
@@ -77,8 +80,7 @@ class Recording:
         if not self.path.is_file():
             raise InputError(f"{self.path}: no such recording.")
         try:
-            uri = f"{self.path.resolve().as_uri()}?mode=ro"
-            self._database = sqlite3.connect(uri, uri=True, check_same_thread=False)
+            self._database = _open(self.path)
         except sqlite3.Error as error:
             raise InputError(f"{self.path} cannot be opened: {error}.") from None
         try:

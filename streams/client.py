@@ -316,7 +316,8 @@ class Link:
         if output["type"] == "state":
             self._state = output
         elif output["type"] == "session":
-            self.session = output
+            if self.session is None or output["seq"] >= self.session["seq"]:  # not catching up
+                self.session = output
             same_run = self._state and self._state["run_number"] == output["run_number"]
             if not same_run or output["phase"] in ("idle", "aborted"):
                 self._state = None

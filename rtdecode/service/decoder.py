@@ -1,9 +1,14 @@
 """Drives the engine for the service, and contains its faults."""
 
+import contextlib
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import msgspec
+
 from rtdecode.engine import Engine, Job, Timer
+from streams.codec import decode_output
 from streams.messages import Cause, Notice, Output, Session
 from streams.sequencer import Entry
 
@@ -36,24 +41,39 @@ class Decoder:
         outcome = Outcome(entry, [entry.notice] if entry.notice else [], model=self._model)
         if entry.message is None:
             return outcome
-        try:
-            outcome.outputs = list(self.engine.handle(entry.message))  # type: ignore[arg-type]
-            if self.engine.model is not None and self._digest() != self._model:
-                outcome.new_model = self.engine.model.to_bytes()
-                outcome.model = self._model = self._digest()
-                self.engine.warm_up()
-            self._checkpoint_due |= any(isinstance(output, Session) for output in outcome.outputs)
-            if self._checkpoint_due:
-                outcome.checkpoint = self.engine.checkpoint()
-                self._checkpoint_due = outcome.checkpoint is None
-            outcome.timer, outcome.job = self.engine.timer(), self.engine.job()
-        except Exception as error:
-            kind = entry.message.__struct_config__.tag
-            outcome.outputs.append(fault(f"a {kind} input", error, Cause(entry.sender, entry.seq)))
+        with _contained(outcome):
+            for output in self.engine.handle(entry.message):  # type: ignore[arg-type]
+                with _contained(outcome):
+                    # One that cannot be read back, as with a NaN, would spoil the recording.
+                    decode_output(msgspec.json.encode(output))
+                    outcome.outputs.append(output)
+        with _contained(outcome):
+            self._follow_up(outcome)
         return outcome
+
+    def _follow_up(self, outcome: Outcome) -> None:
+        outcome.timer, outcome.job = self.engine.timer(), self.engine.job()
+        if self.engine.model is not None and self._digest() != self._model:
+            outcome.new_model = self.engine.model.to_bytes()
+            outcome.model = self._model = self._digest()
+            self.engine.warm_up()
+        self._checkpoint_due |= any(isinstance(output, Session) for output in outcome.outputs)
+        if self._checkpoint_due:
+            outcome.checkpoint = self.engine.checkpoint()
+            self._checkpoint_due = outcome.checkpoint is None
 
     def _digest(self) -> str | None:
         return None if self.engine.model is None else self.engine.model.digest
+
+
+@contextlib.contextmanager
+def _contained(outcome: Outcome) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        assert outcome.entry is not None
+        cause = Cause(outcome.entry.sender, outcome.entry.seq)
+        outcome.outputs.append(fault(f"input {cause.seq} of {cause.sender!r}", error, cause))
 
 
 def fault(where: str, error: Exception | None, cause: Cause) -> Notice:

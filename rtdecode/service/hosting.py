@@ -2,9 +2,13 @@
 
 import asyncio
 import contextlib
+import gc
+import logging
+import queue
 import signal
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from logging.handlers import QueueHandler, QueueListener
 
 from rtdecode.model import Model
 from rtdecode.service.service import Service
@@ -30,7 +34,9 @@ def run(
         loop = runner.get_loop()
         previous = {number: signal.signal(number, on_signal) for number in stop_signals}
         try:
-            runner.run(_serve(Service(model, settings), companions, stop, lambda: None))
+            runner.run(
+                _serve(Service(model, settings), [*companions, _no_pauses], stop, lambda: None)
+            )
         finally:
             for number, handler in previous.items():
                 signal.signal(number, handler)
@@ -60,6 +66,22 @@ def running(
             with contextlib.suppress(RuntimeError):  # it has ended already
                 loop.call_soon_threadsafe(stop.set)
             ended.result()
+
+
+@contextlib.asynccontextmanager
+async def _no_pauses(_: Service) -> AsyncIterator[None]:
+    """Keeps a paused terminal, and the collector's walks over imported code, from a volume."""
+    gc.freeze()
+    handlers, records = logging.root.handlers, queue.SimpleQueue[logging.LogRecord]()
+    listener = QueueListener(records, *handlers, respect_handler_level=True)
+    logging.root.handlers = [QueueHandler(records)]
+    listener.start()
+    try:
+        yield
+    finally:
+        logging.root.handlers = handlers
+        listener.stop()
+        gc.unfreeze()
 
 
 def _runner() -> asyncio.Runner:

@@ -1,4 +1,4 @@
-"""The two threads behind the event loop: store an input, decode it, store its outputs."""
+"""The two threads behind the event loop: one stores inputs and outputs, and one decodes."""
 
 import contextlib
 import queue
@@ -25,6 +25,9 @@ class Pipeline:
     """`report(batch, stored)` is called from a thread: entries to acknowledge, outcomes to publish.
 
     `position`, `seq` and `run_number` are those of the last input and output so far.
+
+    An input is decoded while it is being stored, unless `store_first`. That is for a resumed
+    service: if an input is what killed the last one, the next resume must find it and leave it out.
     """
 
     def __init__(
@@ -35,9 +38,11 @@ class Pipeline:
         position: int,
         seq: int,
         run_number: int,
+        store_first: bool,
     ) -> None:
         self._decoder, self._writer, self._report = decoder, writer, report
         self._position, self._seq, self._run_number = position, seq, run_number
+        self._store_first = store_first
         self._failed_at = 0.0
         self._alarmed_run: int | None = None
         self._to_store: queue.SimpleQueue[Entry | Outcome | None] = queue.SimpleQueue()
@@ -52,6 +57,8 @@ class Pipeline:
 
     def put(self, item: Entry | Outcome) -> None:
         self._to_store.put(item)
+        if isinstance(item, Entry) and not self._store_first:
+            self._to_decode.put(item)
 
     def stop(self) -> None:
         """Ends both threads. Inputs that are stored but not decoded are left for a resume."""
@@ -88,7 +95,7 @@ class Pipeline:
         failure = self._write(batch)
         self._report(batch, self._writer is not None and failure is None)
         for item in batch:
-            if isinstance(item, Entry):
+            if isinstance(item, Entry) and self._store_first:
                 self._to_decode.put(item)
         if notice := self._disk_notice(failure):
             entry = batch[0] if isinstance(batch[0], Entry) else batch[0].entry

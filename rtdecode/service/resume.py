@@ -52,8 +52,11 @@ def start(model: Model | None, folder: Path | None, address: str) -> Start:
     for path in _recent_files(folder):
         try:
             with Recording(path) as recording:
-                if _can_resume(recording, digest, address):
-                    return _resume(recording)
+                # We hold `address`, so the last service to record from there has ended.
+                if recording.info.address == address:
+                    if _can_resume(recording, digest):
+                        return _resume(recording)
+                    break
         except (InputError, sqlite3.Error) as error:
             log.warning("Not resuming %s: %s", path, error)
     info = Info(
@@ -81,10 +84,9 @@ def _recent_files(folder: Path | None) -> Iterator[Path]:
                 yield path
 
 
-def _can_resume(recording: Recording, digest: str | None, address: str) -> bool:
-    """We hold `address`, so a service that wrote this recording from there has ended."""
+def _can_resume(recording: Recording, digest: str | None) -> bool:
     info = recording.info
-    if info.closed is not None or info.address != address:
+    if info.closed is not None:
         return False
     (arrived,) = _one(recording, "SELECT arrived FROM inputs ORDER BY position DESC LIMIT 1", float)
     (current,) = _one(recording, "SELECT model FROM progress", str | None)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from rtdecode.engine import Job, Timer
 from rtdecode.service.decoder import Outcome, fault
-from streams.messages import Cause, Input, Notice
+from streams.messages import Aligned, Cause, Input, Notice
 
 RETRY_SECONDS = 0.02
 
@@ -51,16 +51,17 @@ class Schedule:
             self._countdown = self._loop.call_later(RETRY_SECONDS, self._time_out, timer)
 
     def _work(self, job: Job) -> None:
-        result: Input | Notice
+        alarm = None
         try:
             result = job.run()
-        except Exception as error:
-            result = fault("the run's registration", error, Cause("", 0))
+        except Exception as error:  # the run must not wait for ever
+            alarm = fault("the run's registration", error, Cause("", 0))
+            result = Aligned(run_number=job.key, error=type(error).__name__)
         with contextlib.suppress(RuntimeError):  # the service has stopped meanwhile
-            self._loop.call_soon_threadsafe(self._deliver, result)
+            self._loop.call_soon_threadsafe(self._deliver, result, alarm)
 
-    def _deliver(self, result: Input | Notice) -> None:
-        if isinstance(result, Notice):
-            self._announce(result)
-        elif not self._offer(result):
+    def _deliver(self, result: Input, alarm: Notice | None = None) -> None:
+        if alarm is not None:
+            self._announce(alarm)
+        if not self._offer(result):
             self._loop.call_later(RETRY_SECONDS, self._deliver, result)

@@ -153,7 +153,13 @@ class Service:
         self.hub = Hub(start.log, self._release, start.acked)
         run_number = self.session.run_number if self.session else 0
         self._pipeline = Pipeline(
-            start.decoder, start.writer, self._report, start.position, start.log.last, run_number
+            start.decoder,
+            start.writer,
+            self._report,
+            start.position,
+            start.log.last,
+            run_number,
+            store_first=bool(start.writer and start.writer.info.resumed),
         )
         self._schedule = Schedule(self._offer, self._announce, lambda: self._volumes_queued > 0)
         if start.latest is not None:

@@ -121,12 +121,13 @@ def test_a_sender_can_lose_patience():
 async def test_a_cancelled_receive_loses_nothing():
     with serving(rehearsal().model) as service, Sender(service.address, subscribe=True) as sender:
         async with AsyncClient(service.address, history=True) as client:
-            for message in rehearsal().messages:
-                sender.put(message)
-            outputs, cancelled = [], 0
+            outputs, cancelled, messages = [], 0, iter(rehearsal().messages)
             while not outputs or not run_ended(outputs[-1]):
                 receiving = asyncio.create_task(client.receive())
-                await asyncio.sleep(0.0005)
+                await asyncio.sleep(0)
+                if message := next(messages, None):
+                    sender.put(message)
+                await asyncio.sleep(0.001 * (cancelled % 3))
                 cancelled += receiving.cancel()
                 await asyncio.wait([receiving])
                 outputs += [] if receiving.cancelled() else [receiving.result()]

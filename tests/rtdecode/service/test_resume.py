@@ -7,16 +7,16 @@ import pytest
 from replay.recording import Recording
 from rtdecode.engine import Engine, drive
 from rtdecode.service import resume
-from streams.messages import Click, LoadModel, RunStart, SourceStatus
+from streams.messages import Click, LoadModel, RunStart, SourceStatus, Strategy, Trigger
 from streams.sender import Sender
 from tests.support.crashes import replay_through_kills
 from tests.support.service import (
-    PATIENCE,
     ServeProcess,
     committed,
     free_port,
     rehearsal,
     serving,
+    wait_until,
 )
 
 
@@ -75,7 +75,9 @@ def test_a_closed_recording_is_neither_resumed_nor_touched(day):
 
 
 def test_a_recording_made_with_another_model_is_not_resumed(day):
-    assert day.life(rehearsal().model, rehearsal().messages[:20]) != day.life(None)
+    first = day.life(rehearsal().model, rehearsal().messages[:20])
+    assert day.life(None) != first
+    assert day.life(rehearsal().model) != first  # the day has moved on
 
 
 def test_an_old_recording_is_not_resumed(day, monkeypatch):
@@ -133,12 +135,26 @@ def test_an_input_that_kills_the_process_is_left_out_in_the_end(tmp_path):
     ):
         sender.put(Click(time=0, label="x"))
         sender.put(RunStart(participant="p", run="r"))
-        for _ in range(resume.MAX_ATTEMPTS):
-            assert service.process.wait(PATIENCE) == 9
+        for _ in range(resume.MAX_ATTEMPTS + 3):
+            wait_until(lambda: service.process.poll() or sender.flush(0))
+            if service.process.poll() is None:
+                break
             service.launch()
-        assert service.process.wait(PATIENCE) == 9
-        service.start()
-        sender.finish()
+        assert sender.flush(0)
     with Recording(service.recordings()[0]) as recording:
         fault, session = (entry.message for entry in recording.outputs())
     assert (fault.code, fault.cause.seq, session.participant) == ("engine_fault", 1, "p")
+
+
+@pytest.mark.parametrize("value", [float("nan"), object()])
+def test_an_output_that_cannot_be_stored_is_an_alarm_and_spares_the_recording(
+    day, monkeypatch, value
+):
+    first = day.life(None, [RunStart(participant="p", run="r")])
+    broken = Strategy(trial=1, next_choice={"a": value}, models={}, factors={})
+    with monkeypatch.context() as patch:
+        handle = Engine.handle
+        patch.setattr(Engine, "handle", lambda e, m: handle(e, m) + [broken] * (m.seq == 2))
+        day.life(None, [Trigger(time=0)])
+    assert day.codes() == ["engine_fault"]
+    assert day.life(None) == first
