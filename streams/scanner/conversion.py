@@ -28,7 +28,7 @@ def convert(
 
 
 def _write(export: Export, path: Path) -> None:
-    """A volume at a time, so that memory stays flat and packing overlaps with reading."""
+    """A volume at a time, so that the run is not copied and packing overlaps with reading."""
     blank = np.broadcast_to(export.dtype.type(0), (*export.shape, export.n_volumes))
     kind = nibabel.Nifti1Image if export.n_volumes < 2**15 else nibabel.Nifti2Image
     header = kind(blank, export.affine, dtype=export.dtype).header

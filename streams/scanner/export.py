@@ -18,8 +18,8 @@ from streams.scanner.parts import Blank, Part, Skipped
 
 log = logging.getLogger(__name__)
 
-# Voxels beyond this are read again when their turn comes, so that memory stays flat.
-KEPT_BYTES = 2**28
+# Voxels beyond this are read again when their turn comes, which bounds memory.
+KEPT_BYTES = 2**30
 MAX_SERIES = 1000
 
 Origins = dict[Part, tuple[str, int]]
