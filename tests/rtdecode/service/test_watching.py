@@ -4,7 +4,8 @@ from replay.recording import Recording
 from streams.client import Client
 from streams.messages import Volume
 from streams.scanner import ExportWriter
-from tests.support.service import free_port, read_until, serving
+from tests.support.scanner import NAME, mosaics, voxels, write
+from tests.support.service import ServeProcess, free_port, read_until, serving
 
 
 def test_watched_volumes_are_recorded_once_also_when_written_during_a_restart(tmp_path):
@@ -27,6 +28,22 @@ def test_watched_volumes_are_recorded_once_also_when_written_during_a_restart(tm
             read_until(client, lambda output: output.get("index") == 6)
     assert first.recording == second.recording
     with Recording(second.recording) as recording:
-        stored = [entry.message.data for entry in recording.inputs(types=("volume",))]
-    np.testing.assert_array_equal(stored, [volume.data for volume in volumes[2:]])
+        stored = [entry.message for entry in recording.inputs(types=("volume",))]
+    assert sorted(volume.index for volume in stored) == list(range(7))
+    for volume in stored:
+        np.testing.assert_array_equal(volume.data, volumes[2 + volume.index].data)
     assert b"Jane" not in second.recording.read_bytes()
+
+
+def test_a_name_in_a_dicom_header_or_path_is_in_nothing_that_the_service_writes(tmp_path):
+    export, console = tmp_path / "export", tmp_path / "console"
+    export.mkdir()
+    console.mkdir()
+    with ServeProcess(console, "--watch", export) as service, Client(service.address) as client:
+        write(export / NAME, mosaics(voxels(volumes=4), SeriesDescription=NAME), prefix=NAME)
+        told = read_until(client, lambda output: output.get("index") == 3)
+    assert any(NAME.encode() in path.read_bytes() for path in (export / NAME).iterdir())
+    written = [path.read_bytes() for path in console.rglob("*") if path.is_file()]
+    assert len(written) >= 2  # the log and the recording
+    for content in [*written, repr(told).encode()]:
+        assert b"plantedname" not in content.lower()
