@@ -50,6 +50,17 @@ def workspace(choices: np.ndarray, n_options: int) -> Workspace:
 
 
 @kernel
+def _exp(x: float) -> float:
+    """To 1e-13 within ±150. Unlike a call to the C library's, a loop over this is vectorised."""
+    small, power = x / 512, 1.0
+    for order in range(12, 0, -1):
+        power = 1 + power * (small * (1 / order))
+    for _ in range(9):
+        power *= power
+    return power
+
+
+@kernel
 def evaluate(work: Workspace, point: np.ndarray) -> float:
     """The NLL. The rates in `point` are not read: the design already stands for them."""
     design, shares, chosen = work.design, work.shares, work.chosen
@@ -71,9 +82,7 @@ def evaluate(work: Workspace, point: np.ndarray) -> float:
             shift[t] = max(shift[t], shares[j, t] - _MAX_EXPONENT)
     for j in range(n_rivals):
         for t in range(n_trials):
-            shares[j, t] = max(shares[j, t] - shift[t], -_MAX_EXPONENT)
-        for t in range(n_trials):
-            shares[j, t] = math.exp(shares[j, t])
+            shares[j, t] = _exp(max(shares[j, t] - shift[t], -_MAX_EXPONENT))
         for t in range(n_trials):
             chosen[t] += shares[j, t]
     nll = 0.0

@@ -59,6 +59,8 @@ def _descend(surface: Surface, point: np.ndarray, slots: np.ndarray, to_beat: fl
             promise -= gradient[a] * step[a]
         if promise * (1 + damping) < max(1e-6, 1e-3 * (nll - to_beat)):
             break
+        if promise < 0.05 and damping < 0.01 and 0 <= nll - to_beat - 0.49 * promise < 1e-3:
+            return to_beat  # It is about to reach the minimum that is already known.
         shrink = 1.0
         for rate in (ALPHA_S, ALPHA_R):
             if slots[rate] >= 0:
@@ -86,7 +88,7 @@ def _descend(surface: Surface, point: np.ndarray, slots: np.ndarray, to_beat: fl
 def descend(surface: Surface, points: np.ndarray, slots: np.ndarray, to_beat: float) -> np.ndarray:
     """Moves each point to a local minimum, and returns their NLLs.
 
-    A descent that levels off well above `to_beat` is left unfinished.
+    A descent that will not get below `to_beat` may be left unfinished.
     """
     values = np.empty(len(points))
     for k in range(len(points)):

@@ -56,6 +56,7 @@ class _Candidate:
         if not self.settled:
             self.minima = np.append(self.minima, self._try(self.starts.fresh(self.model)))
             self._try(self.starts.around(self.model, self.point))
+            self._try(self.starts.strict_rules(self.model, self.nll))
             if self.rounds == 0:
                 self._try(self.starts.at_ends(self.model, self.point))
             self.rounds += 1

@@ -1,20 +1,23 @@
 """Starting points that suit the scale of one person's scores. None is random."""
 
 import numpy as np
+from scipy.special import entr
 
 from rtdecode.strategy.models import BIAS, KAPPA_R, KAPPA_S, LAPSE, StrategyModel
 from rtdecode.strategy.spread import spread_points
-from rtdecode.strategy.surface import RATE_ENTRIES, Surface
+from rtdecode.strategy.surface import RATE_ENTRIES, Surface, hit_rates
 
 _STOCK = 1024
 _FRESH_PER_ROUND = 4
+_RULES_SCREENED, _RULES_KEPT = 32, 3
+_WITHIN_REACH = 12.0  # nats
 _HIGHEST_POSITION = 3.5  # A rate of 0.97.
 
 
 class Starts:
     def __init__(self, surface: Surface) -> None:
         low, high = surface.bounds
-        self._low = low
+        self._surface, self._low = surface, low
         self._weights = [KAPPA_S, KAPPA_R, *range(BIAS, len(low))]
         self._used = 0
         unit = spread_points(_STOCK, len(low) + 1)
@@ -58,6 +61,24 @@ class Starts:
                 points.append(best.copy())
                 points[-1][rate : rate + 2] = position, 0
         return np.array(points)
+
+    def strict_rules(self, model: StrategyModel, to_beat: float) -> np.ndarray:
+        """All-or-nothing rules whose every error is a lapse. No gentle start leads to these.
+
+        Such a rule's NLL follows from its hit rate, so many are screened and few are kept.
+        """
+        if not (model.can_be_sharp or (model.lapse and model.bias)):
+            return np.empty(0)
+        n_rivals, n_trials = self._surface.work.shares.shape
+        points = self._points[self._take(_RULES_SCREENED)]
+        points[:, self._weights] *= 25
+        points = model.restrict(points.clip(*self._surface.bounds))
+        hits = hit_rates(self._surface, points, model.slots(n_rivals + 1))
+        hits = hits.clip(1.05 / (n_rivals + 1), 0.99)
+        points[:, LAPSE] = (1 - hits) * (n_rivals + 1) / n_rivals
+        nll = n_trials * (entr(hits) + n_rivals * entr((1 - hits) / n_rivals))
+        best = nll.argsort()[:_RULES_KEPT]
+        return points[best[nll[best] < to_beat + _WITHIN_REACH]]
 
     def _take(self, count: int) -> np.ndarray:
         self._used += count

@@ -112,3 +112,13 @@ def height(surface: Surface, point: np.ndarray, slots: np.ndarray) -> float:
         if slots[rate] >= 0 or point[rate + 1] != 0:
             _interpolate(surface, rate, point[rate])
     return evaluate(surface.work, point)
+
+
+@kernel
+def hit_rates(surface: Surface, points: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    """For each point, the mean probability of the choices made, leaving lapses aside."""
+    rates = np.empty(len(points))
+    for k in range(len(points)):
+        height(surface, points[k], slots)
+        rates[k] = surface.work.chosen.mean()
+    return rates
