@@ -27,6 +27,7 @@ def run(volumes: int = 30_000) -> Iterator[Result]:
     game = rehearsal(whole_brain=True)
     latency: list[float] = []
     memory: list[float] = []
+    cpu: list[float] = []
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
         game.model.save(Path(folder) / "model")
         service = stack.enter_context(ServeProcess(folder, "--model", "model"))
@@ -46,6 +47,7 @@ def run(volumes: int = 30_000) -> Iterator[Result]:
                 sender.finish()
                 latency.append(time.perf_counter() - started)
                 memory.append(process.memory_info().rss / 1e6)
+                cpu.append(sum(process.cpu_times()[:2]))
                 if len(latency) % 20 == 1:
                     for reader in readers:
                         reader.poll()
@@ -60,3 +62,8 @@ def run(volumes: int = 30_000) -> Iterator[Result]:
         fifths = [float(np.percentile(part, percentile)) for part in np.array_split(values, 5)]
         title = f"{name} in the last fifth of {len(values):,} volumes"
         yield Result(title, fifths[4], fifths[1], "second fifth", FLAT, unit)
+    # Unlike latency, this does not depend on what else the machine is doing.
+    fifths = [(part[-1] - part[0]) / len(part) for part in np.array_split(cpu, 5)]
+    yield Result(
+        "service CPU per volume in the last fifth", fifths[4], fifths[1], "second fifth", FLAT
+    )

@@ -52,11 +52,9 @@ def start(model: Model | None, folder: Path | None, address: str) -> Start:
     for path in _recent_files(folder):
         try:
             with Recording(path) as recording:
-                # We hold `address`, so the last service to record from there has ended.
-                if recording.info.address == address:
-                    if _can_resume(recording, digest):
-                        return _resume(recording)
-                    break
+                # We hold `address`, so any service that recorded from there has ended.
+                if recording.info.address == address and _can_resume(recording, digest):
+                    return _resume(recording)
         except (InputError, sqlite3.Error) as error:
             log.warning("Not resuming %s: %s", path, error)
     info = Info(

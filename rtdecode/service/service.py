@@ -190,14 +190,10 @@ class Service:
     def _offer(self, message: Input) -> Entry | None:
         """Numbers and queues an input made in this process. None if there is no room now."""
         sender = self.hub.sequencer.senders.get(SERVICE)
-        entry = new_entry(
-            replace(message, sender=SERVICE, seq=sender.released + 1 if sender else 1)
-        )
-        return (
-            entry
-            if not self._stopping and self.hub.sequencer.offer(entry, time.monotonic())
-            else None
-        )
+        seq = sender.released + 1 if sender else 1
+        entry = new_entry(replace(message, sender=SERVICE, seq=seq))
+        taken = not self._stopping and self.hub.sequencer.offer(entry, time.monotonic())
+        return entry if taken else None
 
     def _announce(self, notice: Notice) -> None:
         self._pipeline.put(Outcome(None, [notice]))

@@ -77,7 +77,7 @@ def test_a_closed_recording_is_neither_resumed_nor_touched(day):
 def test_a_recording_made_with_another_model_is_not_resumed(day):
     first = day.life(rehearsal().model, rehearsal().messages[:20])
     assert day.life(None) != first
-    assert day.life(rehearsal().model) != first  # the day has moved on
+    assert day.life(rehearsal().model) == first  # the slip can be put right
 
 
 def test_an_old_recording_is_not_resumed(day, monkeypatch):
