@@ -20,12 +20,15 @@ def workers(jobs: int = -1, scheduler: str | None = None) -> Iterator[None]:
             yield
         return
     try:
+        import dask
         from distributed import Client
     except ImportError:
         raise InputError(
             '--scheduler needs Dask. In the checkout, run: pip install ".[cluster]"'
         ) from None
-    with Client(scheduler, timeout=10), parallel_config(backend="dask", n_jobs=-1):
+    # Each job carries its person's data, so workers need no shared disk once runs are reduced.
+    large_jobs = dask.config.set({"distributed.admin.large-graph-warning-threshold": "2 GB"})
+    with large_jobs, Client(scheduler, timeout=10), parallel_config(backend="dask", n_jobs=-1):
         yield
 
 

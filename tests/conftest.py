@@ -5,6 +5,9 @@ import pytest
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
+# Keeps `serve` from making a token in the home folder.
+os.environ["RTDECODE_TOKEN"] = "a-token-only-for-tests"
+
 
 def unavailable(reason):
     """Skips a test that lacks something, except in CI, which must have everything."""

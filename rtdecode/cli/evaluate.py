@@ -1,4 +1,5 @@
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -18,6 +19,7 @@ def command(
     config: ConfigName = "generic",
     overrides: Overrides = None,
     as_json: Annotated[bool, Option("--json", help="Prints only JSON.")] = False,
+    report: Annotated[Path | None, Option(metavar="HTML", help="Also writes a report.")] = None,
     control: Annotated[
         Control | None,
         Option(help="Spoils the imaging, which should leave the clicks-only result."),
@@ -45,3 +47,7 @@ def command(
         print(json.dumps(result.to_dict(), indent=2))
     else:
         print_tables(result)
+    if report:
+        from rtdecode.report.evaluation import write_evaluation_report
+
+        write_evaluation_report(result, report)

@@ -199,8 +199,6 @@ class Engine:
         run = self._run
         if (run and run.ending) or (not run and self._phase != "idle"):
             return  # The scanner often goes on after the task has ended.
-        if run and run.series and run.untouched and run.overdue and not message.index:
-            self._restart()  # That series stopped before the task began, so it was another scan.
         self._open_run().trigger(message)
 
     def _volume(self, message: m.Volume) -> None:
@@ -215,11 +213,8 @@ class Engine:
         if is_straggler and not from_task and (message.series or message.index):
             return
         series = Series(message, self.model, self._preprocessor)
-        if run and run.series and not run.ending and run.task is not None:
-            self._restart()
-            self._open_run().alarms.warn(
-                "new_series", "The scanner began a new series, so a new run has begun."
-            )
+        if run and run.series and not run.ending and (run.task is not None or run.since_trigger):
+            self._follow_new_series(run)
         elif not run or run.series:
             self._close("ended")
             self._run_name = ""
@@ -229,6 +224,20 @@ class Engine:
         if not self.model:
             self._announce()
         self._run.volume(message)
+
+    def _follow_new_series(self, old: Run) -> None:
+        self._restart()
+        run = self._open_run()
+        if not old.since_trigger:
+            run.alarms.warn("new_series", "The scanner began a new series, so a new run has begun.")
+            return
+        # The old series had stopped by the trigger, so it was another scan and not the task's.
+        run.task = old.task
+        for message in old.since_trigger:
+            if isinstance(message, m.Trigger):
+                run.trigger(message)
+            else:
+                run.event(message)
 
     def _open_run(self) -> Run:
         if not self._run or self._run.ending:

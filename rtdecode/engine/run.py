@@ -28,6 +28,7 @@ DOUBLE_CLICK_SECONDS = 0.005
 # Counted from the previous volume, so the alarm reaches the console within two TRs.
 OVERDUE_TRS = 1.75
 ASSUMED_TR = 3.0
+MAX_KEPT_MESSAGES = 1000
 
 TaskEvent = EpisodeStart | Click | StepEnd | EpisodeEnd
 
@@ -48,6 +49,8 @@ class Run:
         self._end: RunEnd | None = None
         self._least_volumes = 0
         self.stopped = False
+        # The task's messages from its first trigger on, until a volume shows which series it meant.
+        self.since_trigger: list[Trigger | TaskEvent] = []
 
     @property
     def tr(self) -> float | None:
@@ -80,6 +83,7 @@ class Run:
     def trigger(self, message: Trigger) -> None:
         arrived = self.series.n_arrived if self.series else 0
         shift = self.clock.trigger(message, self.tr, arrived)
+        self._keep(message, is_first=shift is not None)
         if shift is not None:
             self._latest_event, self._latest_click = (
                 self._latest_event + shift,
@@ -91,6 +95,7 @@ class Run:
 
     def event(self, message: TaskEvent) -> None:
         time = self.clock.seconds(message.time)
+        self._keep(message)
         is_click = isinstance(message, Click)
         if is_click and abs(time - self._latest_click) < DOUBLE_CLICK_SECONDS:
             self.alarms.warn("doubled_click", f"Two clicks came at {time:.3f} s. One is ignored.")
@@ -123,6 +128,7 @@ class Run:
         due = self.series.next
         if not self.series.add(message, self.alarms):
             return
+        self.since_trigger = []
         if self.stopped:
             self.series.skip_hole(self.alarms)
             self._expect_scans(True)
@@ -204,6 +210,10 @@ class Run:
     @property
     def _next_volume(self) -> int:
         return self.series.next if self.series else 0
+
+    def _keep(self, message: Trigger | TaskEvent, is_first: bool = False) -> None:
+        if is_first or 0 < len(self.since_trigger) < MAX_KEPT_MESSAGES:
+            self.since_trigger.append(message)
 
     def _expect_scans(self, expected: bool) -> None:
         self.stopped = not expected

@@ -105,7 +105,7 @@ class ResponseModel:
         energy = (expected**2).sum() - (expected_pull * expected_shift).sum()
         log_odds = SIGNAL_LOG_ODDS + (agreement + energy / 2) / excess
         trust = (0.5 + 0.5 * math.tanh(log_odds / 2)) / excess
-        return Amplitudes(precision, weighted_mean, trust)
+        return Amplitudes(precision, weighted_mean, float(trust))
 
     def category_weights(self) -> Floats:
         return self.means @ self.projection.T

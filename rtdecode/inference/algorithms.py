@@ -9,7 +9,7 @@ import numpy as np
 
 from rtdecode.arrays import Floats, Ints, log, softmax
 from rtdecode.inference import kernels
-from rtdecode.inference.graph import Graph
+from rtdecode.inference.graph import Adjacency, Graph
 
 
 class NoLegalPath(ValueError):
@@ -35,11 +35,7 @@ def forward(graph: Graph, evidence: Floats, belief: Floats | None = None) -> Fil
     """Filters from `belief`, or from the graph's start."""
     beliefs = np.empty((len(evidence) + 1, graph.n_states))
     beliefs[0] = graph.start if belief is None else belief
-    log_likelihood = kernels.sum_paths(
-        graph.outgoing, graph.incoming, graph.least_probability, _packed(evidence), beliefs
-    )
-    if log_likelihood == -np.inf:
-        raise NoLegalPath
+    log_likelihood = _sum_paths(graph, graph.outgoing, graph.incoming, evidence, beliefs)
     return Filtered(beliefs, log_likelihood)
 
 
@@ -53,11 +49,7 @@ def forward_backward(
     before = forward(graph, evidence[:-1], belief).beliefs
     after = np.empty_like(before)
     after[0] = graph.final if finished else 1.0
-    reachable = kernels.sum_paths(
-        graph.incoming, graph.outgoing, graph.least_probability, _packed(evidence[:0:-1]), after
-    )
-    if reachable == -np.inf:
-        raise NoLegalPath
+    _sum_paths(graph, graph.incoming, graph.outgoing, evidence[:0:-1], after)
     logs = np.empty(evidence.shape)
     kernels.operator_shares(graph.outgoing, before, _packed(after[::-1]), logs)
     logs += evidence
@@ -93,6 +85,22 @@ def viterbi(
     path = np.empty(len(evidence), np.int64)
     kernels.trace_back(graph.incoming, _packed(evidence), table, state, path)
     return BestPath(graph.incoming_order[path], float(ends[state]))
+
+
+def _sum_paths(
+    graph: Graph, ahead: Adjacency, behind: Adjacency, evidence: Floats, beliefs: Floats
+) -> float:
+    shifted = np.empty(evidence.shape)
+    total = kernels.shift_rows(_packed(evidence), shifted)
+    if total > -np.inf:
+        # NumPy's exponential is vectorised, and numba's is not.
+        factors = np.exp(shifted)
+        total += kernels.sum_paths(
+            ahead, behind, graph.least_probability, shifted, factors, beliefs
+        )
+    if total == -np.inf:
+        raise NoLegalPath
+    return total
 
 
 def _packed(array: Floats) -> Floats:

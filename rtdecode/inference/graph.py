@@ -68,7 +68,7 @@ class Graph:
         first = np.searchsorted(near, np.arange(self.n_states + 1))
         # Where far states and operators both count up by one, the kernels use vector instructions.
         breaks = (np.diff(near) == 0) & ((np.diff(far) != 1) | (np.diff(operator) != 1))
-        consecutive = np.diff(first) >= 16
+        consecutive = np.diff(first) >= 4
         consecutive[near[1:][breaks]] = False
         unsigned = [array.astype(np.uint32) for array in (first, far, operator)]
         return order, (unsigned[0], unsigned[1], unsigned[2], consecutive)

@@ -36,30 +36,43 @@ def _log_add(a: float, b: float) -> float:
 
 
 @compiled
-def sum_paths(
-    ahead: Adjacency, behind: Adjacency, least_p: float, evidence: Floats, beliefs: Floats
-) -> float:
-    """Fills beliefs[1:] (T, states) from beliefs[0] and evidence (T, operators).
+def shift_rows(evidence: Floats, shifted: Floats) -> float:
+    """Makes each row's largest entry 0, and returns the total taken off."""
+    total = 0.0
+    for t in range(len(evidence)):
+        high = -math.inf
+        for o in range(evidence.shape[1]):
+            high = evidence[t, o] if evidence[t, o] > high else high
+        if high == -math.inf:
+            return high
+        for o in range(evidence.shape[1]):
+            shifted[t, o] = evidence[t, o] - high
+        total += high
+    return total
 
-    Returns the log-likelihood. With the adjacencies swapped, this is the backward recursion.
+
+@compiled
+def sum_paths(
+    ahead: Adjacency,
+    behind: Adjacency,
+    least_p: float,
+    evidence: Floats,
+    factors: Floats,
+    beliefs: Floats,
+) -> float:
+    """Fills beliefs[1:] (T, states) from beliefs[0], and returns the log-likelihood.
+
+    `evidence` (T, operators) has shifted rows, and `factors` is its exponential. With the
+    adjacencies swapped, this is the backward recursion.
     """
     first, far, operator, consecutive, p, _ = ahead
-    n_states, n_operators = beliefs.shape[1], evidence.shape[1]
-    factor = np.empty(n_operators)
+    n_states = beliefs.shape[1]
     log_likelihood, scale = 0.0, 1.0
     for t in range(len(evidence)):
-        high, low = -math.inf, math.inf
-        for o in range(n_operators):
-            high = max(high, evidence[t, o])
-            if evidence[t, o] > -math.inf:
-                low = min(low, evidence[t, o])
-        if high == -math.inf:
-            return -math.inf
         least_factor = 1.0
-        for o in range(n_operators):
-            factor[o] = math.exp(evidence[t, o] - high)
-            if evidence[t, o] == low:
-                least_factor = factor[o]
+        for o in range(evidence.shape[1]):
+            if evidence[t, o] > -math.inf:
+                least_factor = min(least_factor, factors[t, o])
         for s in range(n_states):
             beliefs[t + 1, s] = 0.0
         least_belief = 1.0
@@ -72,15 +85,14 @@ def sum_paths(
                 continue
             begin, end = first[s], first[s + 1]
             if consecutive[s]:
-                into, by, ps = beliefs[t + 1, far[begin] :], factor[operator[begin] :], p[begin:end]
-                for j in range(len(ps)):
-                    into[j] += weight * ps[j] * by[j]
+                to, by = np.uint64(far[begin]), np.uint64(operator[begin])
+                for j in range(np.uint64(end - begin)):
+                    beliefs[t + 1, to + j] += weight * p[begin + j] * factors[t, by + j]
             else:
                 for e in range(begin, end):
-                    beliefs[t + 1, far[e]] += weight * p[e] * factor[operator[e]]
-        log_likelihood += high
+                    beliefs[t + 1, far[e]] += weight * p[e] * factors[t, operator[e]]
         if least_belief * least_p * least_factor < RELIABLE:
-            log_total = _redo_small_sums(behind, evidence[t], high, beliefs[t], beliefs[t + 1])
+            log_total = _redo_small_sums(behind, evidence[t], beliefs[t], beliefs[t + 1])
             if log_total == -math.inf:
                 return -math.inf
             log_likelihood += log_total
@@ -100,9 +112,7 @@ def sum_paths(
 
 
 @compiled
-def _redo_small_sums(
-    behind: Adjacency, evidence: Floats, shift: float, before: Floats, sums: Floats
-) -> float:
+def _redo_small_sums(behind: Adjacency, evidence: Floats, before: Floats, sums: Floats) -> float:
     """Recomputes in logarithms what may have underflowed, normalises, and returns the log total."""
     first, far, operator, _, _, log_p = behind
     logs = np.empty(len(sums))
@@ -114,7 +124,7 @@ def _redo_small_sums(
         logs[s] = -math.inf
         for e in range(first[s], first[s + 1]):
             if before[far[e]] != 0:
-                term = _log_of(before[far[e]]) + log_p[e] + (evidence[operator[e]] - shift)
+                term = _log_of(before[far[e]]) + log_p[e] + evidence[operator[e]]
                 logs[s] = _log_add(logs[s], term)
         log_total = _log_add(log_total, logs[s])
     log_total = _log_add(log_total, _log_of(large))
@@ -170,11 +180,10 @@ def best_scores(ahead: Adjacency, evidence: Floats, scores: Floats) -> None:
                 continue
             begin, end = first[s], first[s + 1]
             if consecutive[s]:
-                into, by = scores[t + 1, far[begin] :], evidence[t, operator[begin] :]
-                log_ps = log_p[begin:end]
-                for j in range(len(log_ps)):
-                    new = score + log_ps[j] + by[j]
-                    into[j] = new if new > into[j] else into[j]
+                to, by = np.uint64(far[begin]), np.uint64(operator[begin])
+                for j in range(np.uint64(end - begin)):
+                    new, old = score + log_p[begin + j] + evidence[t, by + j], scores[t + 1, to + j]
+                    scores[t + 1, to + j] = new if new > old else old
             else:
                 for e in range(begin, end):
                     new, old = score + log_p[e] + evidence[t, operator[e]], scores[t + 1, far[e]]
@@ -186,9 +195,9 @@ def trace_back(behind: Adjacency, evidence: Floats, scores: Floats, state: int, 
     """Fills `path` with the best edges into `state`, as positions in `behind`."""
     first, far, operator, _, _, log_p = behind
     for t in range(len(evidence) - 1, -1, -1):
-        best = -math.inf
+        best, chosen = -math.inf, first[state]
         for e in range(first[state], first[state + 1]):
             score = scores[t, far[e]] + log_p[e] + evidence[t, operator[e]]
-            if score > best:
-                best, path[t] = score, e
+            best, chosen = (score, e) if score > best else (best, chosen)
+        path[t] = chosen
         state = int(far[path[t]])

@@ -21,8 +21,8 @@ LOADINGS = {
     "nonmatch": (0.0, 0.0, 0.0, 0.0, 1.3),
 }
 # Sizes in percent signal change, except the two that are relative to the patterns.
-PATTERN_SIZE, REGION_NOISE, NETWORK_NOISE, DRIFT = 0.16, 0.42, 0.07, 0.02
-PERSON_DIFFERENCE, STEP_DIFFERENCE = 1.2, 0.25
+PATTERN_SIZE, REGION_NOISE, NETWORK_NOISE, DRIFT = 0.115, 0.42, 0.07, 0.02
+PERSON_DIFFERENCE, STEP_DIFFERENCE = 1.9, 0.25
 SPIKE_RATE, SPIKE_SIZE = 0.004, 1.8
 
 

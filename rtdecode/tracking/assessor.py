@@ -30,12 +30,16 @@ class Assessment(NamedTuple):
 
 class Assessor:
     def __init__(self, person: Person) -> None:
-        self.person, model = person, person.model
+        model = person.model
+        self.use(person)
         self._evidence = model.evidence
         self.scans = Scans(model.space.n_regions, model.tr, in_percent(model.space))
         self._past = Spans(np.empty(0), np.empty(0), np.empty((0, len(model.categories))))
         self._slot_looks = self._evidence.slot_frequency.sum(axis=1)
         self._learned_scans = 0
+
+    def use(self, person: Person) -> None:
+        self.person, self._learned_before = person, dict(person.learned)
 
     def assess(
         self,
@@ -106,6 +110,16 @@ class Assessor:
         return self._evidence.rows(
             self._evidence.joint(self.person.timing.likelihoods(end - onset), imaging)
         )
+
+    def close_episode(self, sound: bool) -> None:
+        """Keeps what a sound episode taught, and forgets one whose labels are in doubt."""
+        if sound:
+            self.person.learn_shape()
+        else:
+            self.person.reset(self._learned_before)
+            self._learned_scans = scans_through(self._past.end[-1] + KNOTS[-1] / 2, self.scans.tr)
+            self._past.prior[:] = self._slot_looks.mean(axis=0)
+        self.use(self.person)
 
     def shift(self, seconds: float) -> None:
         self._past = Spans(self._past.onset + seconds, self._past.end + seconds, self._past.prior)

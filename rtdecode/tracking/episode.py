@@ -10,6 +10,7 @@ from rtdecode.arrays import Floats, Ints, softmax
 from rtdecode.inference import Graph, Window, forward, forward_backward, viterbi
 from rtdecode.inference.algorithms import next_operator
 from rtdecode.model import Model
+from rtdecode.tracking.rhythm import Rhythm
 from streams.messages import Step
 
 Closer = Literal["click", "pause", "episode"]
@@ -72,7 +73,7 @@ class Episode:
         self.committed_rows: list[Floats] = []
         self.open = True
         self.ended_by_task = False
-        self.misfit = 0.0
+        self.rhythm = Rhythm(model.evidence.slot_frequency)
 
     @property
     def n_steps(self) -> int:

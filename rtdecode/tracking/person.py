@@ -20,11 +20,18 @@ class Person:
     """
 
     def __init__(self, model: Model, learned: Arrays | None = None) -> None:
-        self.model, self.imaging, self.timing = model, model.imaging, model.timing
-        self.learned = learned or {}
-        if "counts" in self.learned:
+        self.model = model
+        self.reset(learned or {})
+
+    def reset(self, learned: Arrays) -> None:
+        self.learned, self.imaging, self.timing = (
+            dict(learned),
+            self.model.imaging,
+            self.model.timing,
+        )
+        if "counts" in learned:
             self._refit_timing()
-        if "xx" in self.learned:
+        if "xx" in learned:
             self._refit_patterns()
 
     def learn_durations(self, durations: Floats, looks: Floats) -> None:

@@ -19,8 +19,6 @@ from streams.messages import AnyOutput, Notice, State, Steps
 # Past this many steps waiting for their scans, the oldest are committed without them.
 MAX_WAITING_STEPS = 2000
 MAX_STEPS_PER_MESSAGE = 200
-# Nats by which the steps must fit other places in a turn better than their own, for an alarm.
-OUT_OF_STEP = 12.0
 
 
 class Tracker:
@@ -46,7 +44,7 @@ class Tracker:
         return bool(self._episodes)
 
     def use(self, person: Person) -> None:
-        self._assessor.person = person
+        self._assessor.use(person)
 
     def place(self, shift: float) -> None:
         """Ties the times to the scans. Times given so far were too small by `shift`."""
@@ -252,7 +250,7 @@ class Tracker:
         for start in range(0, len(steps), MAX_STEPS_PER_MESSAGE):
             chunk = steps[start : start + MAX_STEPS_PER_MESSAGE]
             self._outputs.append(Steps(stage="offline", status="committed", steps=chunk))
-        self._assessor.person.learn_shape()
+        self._assessor.close_episode(sound=not (episode.n_steps % length or self._out_of_step))
         if self._out_of_step:
             self._out_of_step = False
             self._outputs.append(
@@ -264,15 +262,7 @@ class Tracker:
         return whole and could_finish(self._model, rows, episode.window.belief)
 
     def _check_rhythm(self, episode: Episode, joint: Floats) -> None:
-        """After a lost or extra click, steps look like their neighbours' places in the turn."""
-        frequency = self._model.evidence.slot_frequency
-        if len(frequency) == 1 or self._out_of_step:
-            return
-        fit = np.tensordot(joint, frequency, axes=((1, 2), (1, 2)))
-        # One odd step must not raise the alarm by itself.
-        against = np.minimum(np.log(fit.mean(axis=1) / fit.diagonal()), OUT_OF_STEP / 3)
-        episode.misfit = max(0.0, episode.misfit + against.sum())
-        if episode.misfit > OUT_OF_STEP:
+        if not self._out_of_step and episode.rhythm.is_broken_by(joint):
             self._out_of_step = True
             text = (
                 "The steps no longer fit the turns, as if a click was lost or added. Do not rely "

@@ -22,8 +22,9 @@ from rtdecode.training.sums import total, total_without
 SHRINKAGES = (None, 0.3, 0.6)
 LONGEST_LAG_SECONDS = 8.0
 MAX_LAGS = 9
-# Imaging must improve the held-out predictions by this many standard errors to be used.
-LEAST_GAIN = 2.0
+# Imaging must improve the held-out predictions by this many nats in all to be used. Chance does
+# that about once in 400 tries, which leaves room for the settings that are tried.
+LEAST_GAIN = 4.0
 
 # (fold left out or None, lag, shrinkage) to an uncalibrated model
 ResponseSource = Callable[[int | None, int | None, float | None], ResponseModel]
@@ -78,8 +79,11 @@ class Chooser:
             f"Inside the training runs, steps taken one at a time were {self._accuracy(posterior)} "
             f"right with imaging and {self._accuracy(self._guess)} right without."
         )
-        if len(gains) < 2 or gains.mean() <= LEAST_GAIN * gains.std() / math.sqrt(len(gains)):
-            verdict = "Imaging adds nothing over clicks in these data, so the model ignores it."
+        if gains.sum() < LEAST_GAIN:
+            verdict = (
+                f"Imaging adds nothing over clicks that these {len(gains):,} steps can show, "
+                "so the model ignores it."
+            )
             return Choice(Imaging({}, {}), [verdict, scores])
         # The response model stays even at weight 0, since it notices when the signal has gone.
         kept = {
