@@ -16,7 +16,14 @@ from rtdecode.strategy.decision import utility, with_lapse
 from rtdecode.strategy.models import ALPHA_R, ALPHA_S, BIAS, KAPPA_R, KAPPA_S, LAPSE
 
 CURVATURE_S, CURVATURE_R = -2, -1
-kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+# Without inlining, a fresh compile and its cached copy call differently rounded code.
+kernel = njit(
+    cache=True,
+    nogil=True,
+    forceinline=True,
+    error_model="numpy",
+    fastmath={"reassoc", "contract", "nsz"},
+)
 
 _MAX_EXPONENT = 150.0
 

@@ -7,6 +7,7 @@ from rtdecode.strategy.models import ALPHA_R, ALPHA_S, LAPSE
 from rtdecode.strategy.surface import Surface, height
 
 _MAX_STEPS = 200
+_NONE_PINNED = -1
 _MAX_RATE_STEP = 1.0
 
 
@@ -29,7 +30,9 @@ def _solve(matrix: np.ndarray, vector: np.ndarray) -> bool:
 
 
 @kernel
-def _descend(surface: Surface, point: np.ndarray, slots: np.ndarray, to_beat: float) -> float:
+def _descend(
+    surface: Surface, point: np.ndarray, slots: np.ndarray, to_beat: float, pinned: int
+) -> float:
     n = 0
     for slot in slots:
         n = max(n, slot + 1)
@@ -43,6 +46,8 @@ def _descend(surface: Surface, point: np.ndarray, slots: np.ndarray, to_beat: fl
         for p, a in enumerate(slots):
             if a >= 0:
                 held[a] = point[p] <= low[p] if gradient[a] > 0 else point[p] >= high[p]
+        if pinned >= 0:
+            held[pinned] = True
         while True:
             for a in range(n):
                 step[a] = 0.0 if held[a] else -gradient[a]
@@ -92,6 +97,11 @@ def descend(surface: Surface, points: np.ndarray, slots: np.ndarray, to_beat: fl
     """
     values = np.empty(len(points))
     for k in range(len(points)):
-        values[k] = _descend(surface, points[k], slots, to_beat)
+        # A rate of 0 acts like a bias. Let the rest adapt to it before it is free to leave.
+        for rate in (ALPHA_S, ALPHA_R):
+            if slots[rate] >= 0 and points[k, rate] == surface.bounds[0, rate]:
+                _descend(surface, points[k], slots, to_beat, slots[rate])
+                break
+        values[k] = _descend(surface, points[k], slots, to_beat, _NONE_PINNED)
         to_beat = min(to_beat, values[k])
     return values

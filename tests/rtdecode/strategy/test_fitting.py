@@ -78,6 +78,12 @@ def test_no_fit_is_worse_than_the_papers_procedure(experiment):
     ] == []
 
 
+def test_finds_a_minimum_at_a_rate_of_zero_that_needs_another_bias():
+    trials = learner("SPK-R-NB-L", seed=1000)
+    fit = next(fit for fit in fit_person(trials) if fit.model.name == "PPM-SR-B-NL")
+    assert fit.nll <= Likelihood(fit.model, [0, 1, 0.1, 1, 0, -0.45, -0.63], trials).nll
+
+
 @pytest.mark.parametrize("name", LEARNERS)
 def test_a_cohort_reveals_its_source_and_parameters(name):
     simulation = strategy.simulate(name, subjects=24, trials=950, seed=7)
