@@ -1,6 +1,7 @@
 """Forward filtering plus Viterbi, against HMM libraries. Those all use dense matrices."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from hmmlearn.base import BaseHMM
@@ -111,8 +112,8 @@ def dense_results(n: int, length: int, target: float) -> Iterator[Result]:
     graph, evidence = Graph.dense(start, transitions), rng.normal(0, 3, (length, n))
     peers = [hmmlearn_model(start, transitions, kind) for kind in ("scaling", "log")]
     for name, algorithm, method in (("forward", forward, "score"), ("Viterbi", viterbi, "decode")):
-        seconds = median_seconds(lambda f=algorithm: f(graph, evidence), 15)
-        peer = min(median_seconds(lambda f=getattr(p, method): f(evidence), 5) for p in peers)
+        seconds = median_seconds(partial(algorithm, graph, evidence), 15)
+        peer = min(median_seconds(partial(getattr(p, method), evidence), 5) for p in peers)
         yield Result(
             f"dense {name}, {n} states × {length:,} steps", seconds, peer, "hmmlearn", target
         )

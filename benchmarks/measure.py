@@ -1,9 +1,18 @@
 """Timing and result rows shared by the benchmarks."""
 
 import statistics
+import subprocess
+import sys
 import time
+import tracemalloc
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
 @dataclass
@@ -50,3 +59,34 @@ def median_seconds(call: Callable[[], object], repeats: int = 7, calls: int = 1)
             call()
         times.append((time.perf_counter() - start) / calls)
     return statistics.median(times)
+
+
+def peak_mb(call: Callable[[], object]) -> float:
+    """The most that one call has allocated at any moment."""
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1] / 1e6
+    finally:
+        tracemalloc.stop()
+
+
+def run_command(name: str, *arguments: object) -> Result:
+    """Times one `rtdecode` command. Its peak memory includes its workers'."""
+    line = [sys.executable, "-m", "rtdecode", *map(str, arguments)]
+    start, peak = time.perf_counter(), 0
+    with psutil.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+                process.wait(0.05)
+    if process.returncode:
+        raise RuntimeError(f"This failed: {' '.join(line)}")
+    return Result(name, time.perf_counter() - start, peak_mb=peak / 1e6)
+
+
+def scaled(large: Result, usual: Result, factor: float) -> Result:
+    """Compares a job that is `factor` times the usual size with that many usual ones."""
+    large.peer, large.peer_name, large.target = factor * usual.ours, f"{factor:g} usual jobs", 1
+    return large

@@ -17,6 +17,7 @@ from streams import messages as m
 from streams.errors import InputError
 
 REMEMBERED_SERIES = 200
+MAX_SOURCE_FAULTS = 20
 
 
 class Engine:
@@ -36,6 +37,7 @@ class Engine:
         self._run: Run | None = None
         self._run_number = 0
         self._closed_series: deque[str] = deque(maxlen=REMEMBERED_SERIES)
+        self._source_faults: dict[str, str] = {}
         self._outputs: list[m.AnyOutput] = []
         self._n_stamped = 0
 
@@ -107,6 +109,7 @@ class Engine:
             "phase": self._phase,
             "run_number": self._run_number,
             "closed_series": list(self._closed_series),
+            "source_faults": self._source_faults,
         }
         arrays = prefixed("person", self._person.learned if self._person else {})
         if self._strategy:
@@ -118,6 +121,7 @@ class Engine:
         self._participant, self._run_name = header["participant"], header["run"]
         self._phase, self._run_number = header["phase"], header["run_number"]
         self._closed_series.extend(header["closed_series"])
+        self._source_faults = header["source_faults"]
         self._person = Person(self.model, section("person", arrays)) if self.model else None
         if stored := section("strategy", arrays):
             self._strategy = live.StrategyTracker.from_arrays(stored)
@@ -144,10 +148,16 @@ class Engine:
             case m.Aligned() if self._run:
                 self._run.aligned(message)
             case m.SourceStatus():
-                level: Literal["cleared", "alarm"] = "cleared" if message.ok else "alarm"
-                self._outputs.append(m.Notice(level=level, code=message.code, text=message.text))
+                self._source_status(message)
             case m.AbortRun() | m.RestartRun() | m.NextParticipant() | m.LoadModel():
                 self._control(message)
+
+    def _source_status(self, message: m.SourceStatus) -> None:
+        level: Literal["cleared", "alarm"] = "cleared" if message.ok else "alarm"
+        self._outputs.append(m.Notice(level=level, code=message.code, text=message.text))
+        self._source_faults.pop(message.code, None)
+        if not message.ok and len(self._source_faults) < MAX_SOURCE_FAULTS:
+            self._source_faults[message.code] = message.text
 
     def _control(
         self, message: m.AbortRun | m.RestartRun | m.NextParticipant | m.LoadModel
@@ -256,6 +266,9 @@ class Engine:
         self._run = Run(self._run_number, self._person, self._outputs)
         self._phase = "running"
         self._announce()
+        # A new run ends every alarm, but a share that is gone is still gone.
+        for code, text in self._source_faults.items():
+            self._outputs.append(m.Notice(level="alarm", code=code, text=text))
 
     def _restart(self) -> None:
         self._close("aborted")

@@ -69,7 +69,7 @@ def path_scores(graph: Graph, evidence: Floats, scores: Floats | None = None) ->
     """The best path's log score into each state, shape (T + 1, states)."""
     table = np.empty((len(evidence) + 1, graph.n_states))
     table[0] = log(graph.start) if scores is None else scores
-    kernels.best_scores(graph.outgoing, _packed(evidence), table)
+    kernels.best_scores(graph.outgoing, graph.incoming, _packed(evidence), table)
     return table
 
 
@@ -90,14 +90,12 @@ def viterbi(
 def _sum_paths(
     graph: Graph, ahead: Adjacency, behind: Adjacency, evidence: Floats, beliefs: Floats
 ) -> float:
-    shifted = np.empty(evidence.shape)
-    total = kernels.shift_rows(_packed(evidence), shifted)
+    evidence, factors = _packed(evidence), np.empty(evidence.shape)
+    total = kernels.shift_rows(evidence, factors)
     if total > -np.inf:
-        # NumPy's exponential is vectorised, and numba's is not.
-        factors = np.exp(shifted)
-        total += kernels.sum_paths(
-            ahead, behind, graph.least_probability, shifted, factors, beliefs
-        )
+        np.exp(factors, out=factors)  # NumPy's exponential is vectorised, and numba's is not.
+        least = graph.least_probability
+        total += kernels.sum_paths(ahead, behind, least, evidence, factors, beliefs)
     if total == -np.inf:
         raise NoLegalPath
     return total

@@ -8,8 +8,14 @@ import numpy as np
 
 from rtdecode.arrays import Bools, Floats, Ints, log
 
-# (first edge of each state, far state, operator, is each state's list consecutive, p, log p)
-Adjacency = tuple[Any, Any, Any, Bools, Floats, Floats]
+# (first edge of each state, far state, operator, p, log p, layout)
+Adjacency = tuple[Any, Any, Any, Floats, Floats, int]
+
+# Dense graphs have regular edge lists, which the kernels read without looking each edge up. In a
+# fan, far states and operators count up together. In a short funnel, far states count up from 0
+# under one operator.
+SCATTERED, FAN, FUNNEL = range(3)
+LONGEST_FUNNEL = 16
 
 
 class Graph:
@@ -31,8 +37,8 @@ class Graph:
         self.source, self.target, self.operator = source, target, operator
         self.start, self.final = start, final
         self.n_states = len(start)
-        self.outgoing_order, self._outgoing = self._index(source, target)
-        self.incoming_order, self._incoming = self._index(target, source)
+        self.outgoing_order, self._outgoing, self._layout_out = self._index(source, target)
+        self.incoming_order, self._incoming, self._layout_in = self._index(target, source)
         self._weigh(probability)
 
     @classmethod
@@ -62,21 +68,28 @@ class Graph:
                 return math.inf
             can_go_on, turns = further, turns + 1
 
-    def _index(self, near: Ints, far: Ints) -> tuple[Ints, tuple[Any, Any, Any, Bools]]:
+    def _index(self, near: Ints, far: Ints) -> tuple[Ints, tuple[Any, Any, Any], int]:
         order = np.lexsort((self.operator, far, near))
         near, far, operator = near[order], far[order], self.operator[order]
         first = np.searchsorted(near, np.arange(self.n_states + 1))
-        # Where far states and operators both count up by one, the kernels use vector instructions.
-        breaks = (np.diff(near) == 0) & ((np.diff(far) != 1) | (np.diff(operator) != 1))
-        consecutive = np.diff(first) >= 4
-        consecutive[near[1:][breaks]] = False
-        unsigned = [array.astype(np.uint32) for array in (first, far, operator)]
-        return order, (unsigned[0], unsigned[1], unsigned[2], consecutive)
+        place, head = np.arange(len(near)) - first[near], first[near]
+        layout = SCATTERED
+        if (far == far[head] + place).all() and (operator == operator[head] + place).all():
+            layout = FAN
+        elif ((far == place) & (operator == operator[head]) & (place < LONGEST_FUNNEL)).all():
+            layout = FUNNEL
+        arrays = first.astype(np.uint32), far.astype(np.uint32), operator.astype(np.uint32)
+        return order, arrays, layout
 
     def _weigh(self, probability: Floats) -> None:
         self.probability = probability
         log_p = log(probability)
         out, into = self.outgoing_order, self.incoming_order
-        self.outgoing: Adjacency = (*self._outgoing, probability[out], log_p[out])
-        self.incoming: Adjacency = (*self._incoming, probability[into], log_p[into])
+        self.outgoing: Adjacency = (*self._outgoing, probability[out], log_p[out], self._layout_out)
+        self.incoming: Adjacency = (
+            *self._incoming,
+            probability[into],
+            log_p[into],
+            self._layout_in,
+        )
         self.least_probability = float(probability.min(where=probability > 0, initial=1.0))

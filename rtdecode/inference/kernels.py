@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 
 from rtdecode.arrays import Floats, Ints
-from rtdecode.inference.graph import Adjacency
+from rtdecode.inference.graph import FAN, FUNNEL, Adjacency
 
 # Sums above this are unaffected by terms that were lost to underflow or left out as logarithms.
 RELIABLE = 1e-200
@@ -62,29 +62,36 @@ def sum_paths(
 ) -> float:
     """Fills beliefs[1:] (T, states) from beliefs[0], and returns the log-likelihood.
 
-    `evidence` (T, operators) has shifted rows, and `factors` is its exponential. With the
+    `factors` is the exponential of `evidence` (T, operators) with its rows shifted. With the
     adjacencies swapped, this is the backward recursion.
     """
-    first, far, operator, consecutive, p, _ = ahead
+    first, far, operator, p, _, layout = ahead
+    first_in, _, operator_in, p_in, _, layout_in = behind
     n_states = beliefs.shape[1]
     log_likelihood, scale = 0.0, 1.0
     for t in range(len(evidence)):
         least_factor = 1.0
         for o in range(evidence.shape[1]):
-            if evidence[t, o] > -math.inf:
-                least_factor = min(least_factor, factors[t, o])
-        for s in range(n_states):
-            beliefs[t + 1, s] = 0.0
+            if factors[t, o] < least_factor and evidence[t, o] > -math.inf:
+                least_factor = factors[t, o]
         least_belief = 1.0
         for s in range(n_states):
-            weight = beliefs[t, s]
-            if weight == 0:
+            beliefs[t + 1, s] = 0.0
+            entry = beliefs[t, s] if beliefs[t, s] != 0 else 1.0
+            least_belief = entry if entry < least_belief else least_belief
+        funnels = layout_in == FUNNEL and least_belief > 0
+        for s in range(n_states):
+            if funnels:
+                begin, end, total = first_in[s], first_in[s + 1], 0.0
+                for j in range(np.uint64(end - begin)):
+                    total += beliefs[t, j] * p_in[begin + j]
+                if end > begin:
+                    beliefs[t + 1, s] = total * factors[t, operator_in[begin]]
                 continue
-            least_belief = min(least_belief, weight)
-            if weight < 0:
+            weight, begin, end = beliefs[t, s], first[s], first[s + 1]
+            if weight <= 0 or end == begin:
                 continue
-            begin, end = first[s], first[s + 1]
-            if consecutive[s]:
+            if layout == FAN:
                 to, by = np.uint64(far[begin]), np.uint64(operator[begin])
                 for j in range(np.uint64(end - begin)):
                     beliefs[t + 1, to + j] += weight * p[begin + j] * factors[t, by + j]
@@ -114,9 +121,11 @@ def sum_paths(
 @compiled
 def _redo_small_sums(behind: Adjacency, evidence: Floats, before: Floats, sums: Floats) -> float:
     """Recomputes in logarithms what may have underflowed, normalises, and returns the log total."""
-    first, far, operator, _, _, log_p = behind
+    first, far, operator, _, log_p, _ = behind
     logs = np.empty(len(sums))
-    large, log_total = 0.0, -math.inf
+    large, log_total, shift = 0.0, -math.inf, -math.inf
+    for value in evidence:
+        shift = max(shift, value)
     for s in range(len(sums)):
         if sums[s] >= RELIABLE:
             large += sums[s]
@@ -124,7 +133,7 @@ def _redo_small_sums(behind: Adjacency, evidence: Floats, before: Floats, sums: 
         logs[s] = -math.inf
         for e in range(first[s], first[s + 1]):
             if before[far[e]] != 0:
-                term = _log_of(before[far[e]]) + log_p[e] + evidence[operator[e]]
+                term = _log_of(before[far[e]]) + log_p[e] + (evidence[operator[e]] - shift)
                 logs[s] = _log_add(logs[s], term)
         log_total = _log_add(log_total, logs[s])
     log_total = _log_add(log_total, _log_of(large))
@@ -142,7 +151,7 @@ def _redo_small_sums(behind: Adjacency, evidence: Floats, before: Floats, sums: 
 @compiled
 def operator_shares(ahead: Adjacency, before: Floats, after: Floats, logs: Floats) -> None:
     """Sets logs[t, o] to log of the sum of before[t, source] p after[t, target] over o's edges."""
-    first, far, operator, _, p, log_p = ahead
+    first, far, operator, p, log_p, _ = ahead
     n_states, n_operators = before.shape[1], logs.shape[1]
     sums = np.empty(n_operators)
     for t in range(len(logs)):
@@ -168,18 +177,26 @@ def operator_shares(ahead: Adjacency, before: Floats, after: Floats, logs: Float
 
 
 @compiled
-def best_scores(ahead: Adjacency, evidence: Floats, scores: Floats) -> None:
+def best_scores(ahead: Adjacency, behind: Adjacency, evidence: Floats, scores: Floats) -> None:
     """Fills scores[1:] (T, states) with the log score of the best path into each state."""
-    first, far, operator, consecutive, _, log_p = ahead
+    first, far, operator, _, log_p, layout = ahead
+    first_in, _, operator_in, _, log_p_in, layout_in = behind
     for t in range(len(evidence)):
+        if layout_in == FUNNEL:
+            for s in range(scores.shape[1]):
+                begin, end, best = first_in[s], first_in[s + 1], -math.inf
+                for j in range(np.uint64(end - begin)):
+                    new = scores[t, j] + log_p_in[begin + j]
+                    best = new if new > best else best
+                scores[t + 1, s] = best + evidence[t, operator_in[begin]] if end > begin else best
+            continue
         for s in range(scores.shape[1]):
             scores[t + 1, s] = -math.inf
         for s in range(scores.shape[1]):
-            score = scores[t, s]
-            if score == -math.inf:
+            score, begin, end = scores[t, s], first[s], first[s + 1]
+            if score == -math.inf or end == begin:
                 continue
-            begin, end = first[s], first[s + 1]
-            if consecutive[s]:
+            if layout == FAN:
                 to, by = np.uint64(far[begin]), np.uint64(operator[begin])
                 for j in range(np.uint64(end - begin)):
                     new, old = score + log_p[begin + j] + evidence[t, by + j], scores[t + 1, to + j]
@@ -193,11 +210,11 @@ def best_scores(ahead: Adjacency, evidence: Floats, scores: Floats) -> None:
 @compiled
 def trace_back(behind: Adjacency, evidence: Floats, scores: Floats, state: int, path: Ints) -> None:
     """Fills `path` with the best edges into `state`, as positions in `behind`."""
-    first, far, operator, _, _, log_p = behind
+    first, far, operator, _, log_p, _ = behind
     for t in range(len(evidence) - 1, -1, -1):
         best, chosen = -math.inf, first[state]
         for e in range(first[state], first[state + 1]):
             score = scores[t, far[e]] + log_p[e] + evidence[t, operator[e]]
             best, chosen = (score, e) if score > best else (best, chosen)
         path[t] = chosen
-        state = int(far[path[t]])
+        state = int(far[chosen])

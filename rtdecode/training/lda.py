@@ -1,6 +1,7 @@
 """Fits the linear discriminant from sums, so leaving out a game never revisits other people."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from rtdecode.arrays import Bools, Floats
 from rtdecode.evidence.lda import Discriminant, episode_centred, lagged_scans
 from rtdecode.training.covariance import Noise
 from rtdecode.training.data import LabelledRun
-from rtdecode.training.sums import Sums
+from rtdecode.training.sums import Sums, total
 
 # The paper drops a region when more than 1% of its scans change by 10% or more.
 OUTLIER_PERCENT, OUTLIER_SHARE = 10.0, 0.01
@@ -53,9 +54,14 @@ def case_sums(signal: Floats, counts: Floats, weights: Floats, percent: bool) ->
 
 
 def papers_sums(runs: list[LabelledRun], lag: int) -> CaseSums:
-    cases = [episode_cases(run, steps, lag) for run in runs for steps in run.episodes()]
+    return total(_run_sums(run, lag) for run in runs)
+
+
+@lru_cache(maxsize=10)  # A person's folds share all their runs but one.
+def _run_sums(run: LabelledRun, lag: int) -> CaseSums:
+    cases = [episode_cases(run, steps, lag) for steps in run.episodes()]
     signal, counts, weights = (np.concatenate(column) for column in zip(*cases, strict=True))
-    return case_sums(signal, counts, weights, runs[0].percent)
+    return case_sums(signal, counts, weights, run.percent)
 
 
 def fit_discriminant(sums: CaseSums, lag: int, shrinkage: float | None) -> Discriminant:

@@ -192,6 +192,12 @@ def test_a_series_with_no_task_ends_by_itself():
     assert sessions(list(drive(Engine(model()), map(volume, range(3)))))[-1] == (1, "ended", "")
 
 
+def test_a_sources_fault_is_announced_in_each_run_until_it_ends():
+    engine, fault = Engine(), m.SourceStatus(code="share", text="The share is gone.")
+    assert notices(feed(engine, fault, START)) == [("alarm", "share")] * 2
+    assert notices(feed(engine, replace(fault, ok=True), START)) == [("cleared", "share")]
+
+
 def test_another_participant_than_the_models_is_pointed_out():
     outputs = feed(Engine(model()), replace(START, participant="02"))
     assert notices(outputs) == [("warning", "other_participant")]

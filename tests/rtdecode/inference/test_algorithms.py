@@ -28,6 +28,9 @@ def random_problem(seed):
     operator, final = rng.integers(n_operators, size=n_edges), rng.random(n_states) > 0.3
     evidence = rng.normal(0, 2, (rng.integers(1, 6), n_operators))
     evidence += (seed % 2) * 1000.0 * rng.integers(-1, 2, evidence.shape)
+    if seed % 5 == 0:  # Dense graphs take other loops.
+        transitions = rng.random((n_operators,) * 2) * (rng.random((n_operators,) * 2) > 0.2)
+        return Graph.dense(rng.dirichlet(np.ones(n_operators)), transitions), evidence
     return Graph(source, target, operator, probability, start, final), evidence
 
 
