@@ -66,6 +66,7 @@ class Feed:
             outputs = [msgspec.Raw(frame) for _, frame in log.read(cursor, MAX_OUTPUTS)]
             update = {"outputs": outputs, "service": service.status(), "monitors": self._n_pages}
             if cursor.after == log.last:  # only now is the page in the run that these belong to
+                update["session"] = service.session  # an idle service has published none
                 if labels is not service.labels:
                     labels, n_labels = service.labels, 0
                 update["labels"] = dict(itertools.islice(labels.items(), n_labels, None))

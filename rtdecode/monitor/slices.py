@@ -44,7 +44,9 @@ def _grey(name: str, plane: np.ndarray, aspect: float) -> Slice:
         side = math.ceil(math.sqrt(plane.size))
         plane, aspect = np.pad(plane.ravel(), (0, side**2 - plane.size)).reshape(side, side), 1.0
     step = math.ceil(max(plane.shape) / MAX_SIDE)
-    values = np.nan_to_num(plane[::step, ::step].astype(float), posinf=0, neginf=0)
+    values = (
+        np.nan_to_num(plane[::step, ::step].astype(float), posinf=0, neginf=0) / 2
+    )  # cannot overflow
     ranked = np.sort(values, axis=None)
     low, high = ranked[ranked.size // 100], ranked[-1 - ranked.size // 200]
     grey = (values.clip(low, high) - low) / (high - low or 1.0) * 255

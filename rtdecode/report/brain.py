@@ -18,7 +18,7 @@ _WIDTH = 9.6  # inches
 
 def weights_figure(space: Space, weights: Floats, categories: list[str]) -> Figure:
     """A strip of axial slices for each category, or the one slice that thin data has."""
-    weights = weights[:MOST_CATEGORIES] / (np.percentile(abs(weights), 99) or 1.0)
+    weights = weights[:MOST_CATEGORIES]
     template, sizes = upright(space.template, space.affine)
     inside = upright(space.labels, space.affine)[0] > 0
     axis = 2 if space.realigned else 2 - int(np.argmin(template.shape[::-1]))
@@ -32,13 +32,14 @@ def weights_figure(space: Space, weights: Floats, categories: list[str]) -> Figu
     outside, (across, down) = ~strip(inside), np.delete(sizes, axis)
     rows, columns = outside.shape
     tallness = float(np.clip(rows * down / (columns * across), 0.08, 2.0))
-    n_columns = min(len(weights), 6, max(1, round(4 * tallness)))
+    n_columns = min(len(weights), 6, max(1, round(5 * tallness)))
     n_rows = math.ceil(len(weights) / n_columns)
     figure = Figure(figsize=(_WIDTH, n_rows * ((_WIDTH - 1) / n_columns * tallness + 0.3)))
     grid = figure.subplots(n_rows, n_columns, squeeze=False)
     for axes in grid.flat:
         axes.set_axis_off()
     for axes, name, row in zip(grid.flat, categories, weights, strict=False):
+        row = row / (np.percentile(abs(row), 99) or 1.0)
         painted = np.ma.array(strip(upright(space.paint(row), space.affine)[0]), mask=outside)
         image = _overlay(axes, strip(template) if space.realigned else None, painted)
         axes.set_box_aspect(tallness)

@@ -1,7 +1,7 @@
 // What the panels share. Text from the service only ever goes into `textContent` or a canvas.
 
 // Okabe and Ito's colours, which stay apart for colour-blind readers. No meaning rests on colour alone.
-const PALETTE = ["#56b4e9", "#e69f00", "#2fbf96", "#cc79a7", "#f0e442", "#6f8dff", "#ee7733", "#b8c0cc"];
+export const PALETTE = ["#56b4e9", "#e69f00", "#2fbf96", "#cc79a7", "#f0e442", "#6f8dff", "#ee7733", "#b8c0cc"];
 
 export const INK = { text: "#dbe1ea", muted: "#98a3b3", line: "#2a3240", lane: "#0e1219", good: "#56b4e9", warn: "#f0b429" };
 

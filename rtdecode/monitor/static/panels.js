@@ -11,7 +11,7 @@ export function runName(session) {
 
 export function showHeader({ session, state, scans }, service, connected) {
   write("#phase", connected && session ? PHASES[session.phase] : "Offline");
-  $("#phase").className = connected ? session?.phase : "";
+  $("#phase").className = connected && session ? session.phase : "";
   if (!session) return;
   const seconds = state?.time ?? (scans.length && session.tr ? (scans.at(-1).index + 1) * session.tr : null);
   write("#who", runName(session));
@@ -57,7 +57,8 @@ export function showTiles({ session, scans, running }, service, monitors, since)
   const tr = session?.tr ?? Infinity;
   const age = running && service.volume_age !== null && scans.length ? service.volume_age + since : null;
   const ms = (seconds) => `${(1000 * seconds).toFixed(seconds < 0.01 ? 1 : 0)} ms`;
-  const { latency, volumes_lost: lost, input_gaps: gaps, backlog } = service;
+  const latency = scans.length ? service.latency : null;
+  const { volumes_lost: lost, input_gaps: gaps, backlog } = service;
   const clients = service.clients.filter(Boolean);
   tile("#age", age === null ? "–" : `${age.toFixed(age < 100 ? 1 : 0)} s`, [`${scans.length} in this run`], age > OVERDUE_TRS * tr);
   const delays = latency === null ? [] : [`worst ${ms(service.worst_latency)}`, backlog > 2 ? `${backlog} queued` : ""];

@@ -8,13 +8,17 @@ export class Run {
   steps = new Map(); // by index. Each has an onset, and then a label that is `committed` or not
   truth = new Map();
   scans = [];
-  strategy = null;
+  trials = [];
   alarms = new Map();
   notices = [];
   stateArrived = 0;
 
   get state() {
     return this.states.at(-1) ?? null;
+  }
+
+  get strategy() {
+    return this.trials.at(-1) ?? null;
   }
 
   get running() {
@@ -27,7 +31,7 @@ export class Run {
     if (output.type === "state") this.#takeState(output);
     if (output.type === "steps") this.#takeSteps(output);
     if (output.type === "quality") this.scans.push(output);
-    if (output.type === "strategy") this.strategy = output;
+    if (output.type === "strategy") this.trials.push(output);
     if (output.type === "notice") this.#takeNotice(output);
     return this;
   }
@@ -38,7 +42,7 @@ export class Run {
     const samePerson = !previous || previous.participant === session.participant;
     const run = sameNumber && (samePerson || session.phase !== "idle") ? this : new Run();
     if (sameNumber) run.alarms = this.alarms;
-    run.strategy = samePerson ? this.strategy : null;
+    run.trials = samePerson ? this.trials : [];
     run.session = session;
     return run;
   }

@@ -1,10 +1,11 @@
 // How the learner seems to be deciding.
 
-import { $, element, percent, write } from "./drawing.js";
+import { $, INK, PALETTE, element, percent, surface, write } from "./drawing.js";
 
-const SOURCES = { S: "What they see", R: "Rewards", SR: "Both", SRM: "Both, at one rate" };
+const SOURCES = { S: "What they see", R: "Rewards", SR: "Both, at two rates", SRM: "Both, at one rate" };
 const CONTROLS = { BiasOnly: "Chooses by habit or at random", SensoryChaser: "Follows the latest features" };
 const HABITS = [["decision", "PPM", "Matches probabilities"], ["bias", "B", "Favours an option"], ["lapse", "L", "Has lapses"]];
+const NO_SOURCE = "Nothing";
 const CLEAR = 0.75;
 
 export function showStrategy(strategy) {
@@ -14,16 +15,43 @@ export function showStrategy(strategy) {
   write("#trial", `trial ${trial}`);
   write("#verdict", verdict(strategy));
   const groups = [shares("Next choice", Object.entries(next))];
-  // The factors describe learners only, so each is scaled by the chance that this is one.
-  const learner = 1 - controlShare(strategy);
-  const sources = Object.entries(factors.source ?? { R: 1 }).map(([level, share]) => [SOURCES[level], share * learner]);
-  groups.push(shares("Learns from", [...sources, ["Nothing", 1 - learner]]));
-  if (learner > 0.5) groups.push(shares("If learning", HABITS.map(([factor, level, words]) => [words, factors[factor][level]])));
+  groups.push(shares("Learns from", sources(strategy)));
+  if (controlShare(strategy) < 0.5) groups.push(shares("If learning", HABITS.map(([factor, level, words]) => [words, factors[factor][level]])));
   $("#shares").replaceChildren(...groups);
 }
 
+/** How the belief in each source has moved, as stacked bands. */
+export function drawTrials(canvas, trials) {
+  if (!canvas.clientWidth || !trials.length) return;
+  const view = surface(canvas);
+  const [right, floor] = [view.width - 11 * view.rem, view.height - 1.3 * view.rem];
+  const columns = Math.min(trials.length, Math.ceil(right / 2));
+  const edge = (column) => Math.round((column * right) / columns);
+  const bands = new Map(sources(trials.at(-1)).map(([name], i) => [name, name === NO_SOURCE ? INK.line : PALETTE[i]]));
+  for (let column = 0; column < columns; column++) {
+    let top = 0;
+    for (const [name, share] of sources(trials[Math.floor(((column + 1) * trials.length) / columns) - 1])) {
+      view.box(bands.get(name) ?? INK.line, edge(column), top, edge(column + 1) - edge(column), share * floor, 0.7);
+      top += share * floor;
+    }
+  }
+  [...bands].forEach(([name, fill], i) => {
+    view.box(fill, right + 0.8 * view.rem, (1.4 * i + 0.3) * view.rem, 0.7 * view.rem, 0.7 * view.rem);
+    view.text(name, right + 2 * view.rem, (1.4 * i + 0.7) * view.rem, { fill: INK.text });
+  });
+  view.text(`trial ${trials[0].trial}`, 0, floor + 0.8 * view.rem);
+  view.text(`trial ${trials.at(-1).trial}`, right, floor + 0.8 * view.rem, { align: "right" });
+}
+
+/** The factors describe learners only, so each source is scaled by the chance that this is one. */
+function sources(strategy) {
+  const [levels, learner] = [strategy.factors.source ?? { R: 1 }, 1 - controlShare(strategy)];
+  const known = Object.entries(SOURCES).filter(([level]) => level in levels);
+  return [...known.map(([level, words]) => [words, levels[level] * learner]), [NO_SOURCE, 1 - learner]];
+}
+
 function controlShare({ models }) {
-  return Object.keys(CONTROLS).reduce((sum, name) => sum + (models[name] ?? 0), 0);
+  return Math.min(1, Object.keys(CONTROLS).reduce((sum, name) => sum + (models[name] ?? 0), 0));
 }
 
 function verdict(strategy) {

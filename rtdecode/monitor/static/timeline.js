@@ -56,14 +56,19 @@ export function drawTimeline(canvas, run, span) {
     const lane = { category, fill: colour(run, category), floor: (i + 1) * laneHeight - 3, height: laneHeight - 5 };
     drawLane(view, lane, states, steps, x, now);
   });
+  const mistakes = [];
   for (const step of steps) {
     const truth = run.truth.get(step.index);
     const from = x(step.onset);
     const end = step.index === run.state?.step && !step.category ? now : step.onset + (step.duration ?? 0);
     const place = [from, Math.max(1, x(end) - from - 1), stripHeight - 3];
-    const wrong = step.committed && truth !== undefined && truth !== step.category;
-    if (step.category) drawStep(view, run, step.category, stripsTop, place, step.committed, wrong);
-    if (truth !== undefined) drawStep(view, run, truth, stripsTop + stripHeight, place, true, false);
+    if (step.committed && truth !== undefined && truth !== step.category) mistakes.push(from + place[1] / 2);
+    if (step.category) drawStep(view, run, step.category, stripsTop, place, step.committed);
+    if (truth !== undefined) drawStep(view, run, truth, stripsTop + stripHeight, place, true);
+  }
+  for (const across of mistakes) {
+    view.box("#000", across - 0.45 * rem, stripsTop + stripHeight - 0.45 * rem - 1.5, 0.9 * rem, 0.9 * rem);
+    view.text("×", across, stripsTop + stripHeight - 1.5, { align: "center", fill: "#fff", weight: 700, size: 1.05 });
   }
   if (run.running && run.state) view.box(INK.text, Math.min(x(now), width - 2), 0, 2, axisTop - 3);
 }
@@ -98,15 +103,12 @@ function drawLane(view, { category, fill, floor, height }, states, steps, x, now
   pen.stroke(path);
 }
 
-function drawStep(view, run, category, top, [left, width, height], solid, wrong) {
+function drawStep(view, run, category, top, [left, width, height], solid) {
   const fill = colour(run, category);
   view.box(fill, left, top, width, height, solid ? 0.85 : 0.16);
   if (!solid) view.box(fill, left, top, width, 2);
   const [across, down] = [left + width / 2, top + height / 2 + 1];
-  if (wrong) {
-    view.box("#000", across - 0.35 * view.rem, top + 2, 0.7 * view.rem, height - 4, 0.8);
-    view.text("×", across, down - 1, { align: "center", fill: "#fff", weight: 700, size: 1 });
-  } else if (width > 0.56 * view.rem * category.length) {
+  if (width > 0.56 * view.rem * category.length) {
     view.text(spoken(category), across, down, { align: "center", size: 0.85, fill: solid ? "#000" : INK.text, room: width });
   } else if (width > 1.7 * view.rem) {
     const initials = category.split(/[_ ]/).map((word) => word.slice(0, 1).toUpperCase());
