@@ -31,7 +31,7 @@ export function drawTrials(canvas, trials) {
   for (let column = 0; column < columns; column++) {
     let top = 0;
     for (const [name, share] of sources(trials[Math.floor(((column + 1) * trials.length) / columns) - 1])) {
-      view.box(bands.get(name) ?? INK.line, edge(column), top, edge(column + 1) - edge(column), share * floor, 0.7);
+      view.box(bands.get(name) ?? INK.line, edge(column), top, edge(column + 1) - edge(column), share * floor, 0.5);
       top += share * floor;
     }
   }
