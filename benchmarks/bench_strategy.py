@@ -4,19 +4,15 @@ Both sides fit the same 6 people on one core. STRATEGY_PEOPLE=24 gives the whole
 """
 
 import os
-import subprocess
-import sys
 import tempfile
 import time
-import tracemalloc
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from benchmarks import strategy_baseline
-from benchmarks.measure import Result, median_seconds
+from benchmarks.measure import Result, median_seconds, peak_mb, run_command
 from benchmarks.strategy_accuracy import LEARNERS
 from rtdecode import Client, strategy
 from rtdecode.service import ServiceSettings, running
@@ -63,10 +59,7 @@ def long_sessions() -> Iterator[Result]:
     for length in (950, 9500):
         trials = learner(length)
         seconds = median_seconds(lambda trials=trials: fit_person(trials), repeats=3)
-        tracemalloc.start()
-        fit_person(trials)
-        peak = tracemalloc.get_traced_memory()[1] / 1e6
-        tracemalloc.stop()
+        peak = peak_mb(lambda trials=trials: fit_person(trials))
         yield Result(f"fit 34 models to {length:,} trials", seconds, peak_mb=peak)
 
 
@@ -110,20 +103,9 @@ def over_a_socket() -> Iterator[Result]:
 
 def commands() -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as folder:
-        table = str(Path(folder) / "choices.tsv")
-        for people in ("24", "240"):
-            yield command(f"simulate, {people} people", "simulate", table, "--subjects", people)
-            yield command(f"fit, {people} people, all cores", "fit", table, "--out", folder)
-
-
-def command(name: str, *arguments: str) -> Result:
-    """Peak memory is the main process's."""
-    start, peak = time.perf_counter(), 0
-    line = [sys.executable, "-m", "rtdecode", "strategy", *arguments]
-    with psutil.Popen(line, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            peak = max(peak, process.memory_info().rss)
-            time.sleep(0.02)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, line)
-    return Result(f"rtdecode strategy {name}", time.perf_counter() - start, peak_mb=peak / 1e6)
+        table = Path(folder) / "choices.tsv"
+        for people in (24, 240):
+            name = f"strategy simulate, {people} people"
+            yield run_command(name, "strategy", "simulate", table, "--subjects", people)
+            name = f"strategy fit, {people} people, all cores"
+            yield run_command(name, "strategy", "fit", table, "--out", folder)
