@@ -1,7 +1,6 @@
 """A scan day: participants, models and runs, and which series belongs to which run."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from msgspec.structs import replace
@@ -291,15 +290,3 @@ class Engine:
         for output in self._outputs[self._n_stamped :]:
             output.run_number = self._run_number
         self._n_stamped = len(self._outputs)
-
-
-def drive(engine: Engine, inputs: Iterable[m.AnyInput]) -> Iterator[m.AnyOutput]:
-    """Handles stored inputs with no waiting: jobs run at once, and time-outs fire at the end."""
-    for message in inputs:
-        yield from engine.handle(message)
-        if job := engine.job():
-            yield from engine.handle(job.run())
-    while timer := engine.timer():
-        yield from engine.handle(timer.message)
-        if job := engine.job():
-            yield from engine.handle(job.run())

@@ -35,6 +35,20 @@ class Amplitudes(NamedTuple):
     trust: float
 
 
+class _Window:
+    """A ridge regression of whitened scans on steps, with its own prior in each direction."""
+
+    def __init__(self, design: Floats, prior_precision: Floats) -> None:
+        n_directions, n_steps = prior_precision.shape
+        system = np.repeat((design.T @ design)[None], n_directions, axis=0)
+        system.reshape(n_directions, -1)[:, :: n_steps + 1] += prior_precision
+        self._design, self.covariance = design, np.linalg.inv(system)
+
+    def fit(self, signal: Floats) -> Floats:
+        """From (scans, directions) to amplitudes (steps, directions)."""
+        return (self.covariance @ (signal.T @ self._design)[:, :, None])[:, :, 0].T
+
+
 @dataclass
 class ResponseModel:
     lag: int
@@ -58,7 +72,8 @@ class ResponseModel:
         start = scans_through(spans.onset[wanted.start] - HISTORY_SECONDS, scans.tr)
         rows = scans.rows(max(start, stop - MAX_WINDOW_SCANS), stop)
         times, weights = scans.times(rows), scans.weights[rows]
-        precision, weighted_mean = np.zeros((2, wanted.stop - wanted.start, self.means.shape[1]))
+        precision: Floats = np.zeros((wanted.stop - wanted.start, self.means.shape[1]))
+        weighted_mean = np.zeros_like(precision)
         n_used = np.count_nonzero(weights) - 1
         if n_used < 1 or spans.onset[wanted.start] >= times[-1]:
             return Amplitudes(precision, weighted_mean, 1.0)
@@ -69,41 +84,28 @@ class ResponseModel:
         mean = prior @ self.means
         variance = prior @ self.means**2 - mean**2 + self.step_variance
         n_fixed = max(0, wanted.start - oldest - MAX_UNCERTAIN_CONTEXT)
-        expected = responses @ mean
-        residual = scans.change[rows] @ self.projection - expected
+        expected: Floats = responses @ mean
+        residual: Floats = scans.change[rows] @ self.projection - expected
         white = whiten(np.hstack([responses[:, n_fixed:], residual, expected]), weights, self.noise)
-
-        n, n_directions = len(onset) - n_fixed, mean.shape[1]
-        design, residual, expected = (
-            white[:, :n],
-            white[:, n:-n_directions],
-            white[:, -n_directions:],
-        )
-        inverse_variance = 1 / variance[n_fixed:].T
-        system = np.repeat((design.T @ design)[None], n_directions, axis=0)
-        system.reshape(n_directions, -1)[:, :: n + 1] += inverse_variance
-        covariance = np.linalg.inv(system)
-        pull, expected_pull = residual.T @ design, expected.T @ design
-        shift = (covariance @ pull[:, :, None])[:, :, 0]
+        design, signals = white[:, : -2 * mean.shape[1]], white[:, -2 * mean.shape[1] :]
+        residual, expected = signals[:, : mean.shape[1]], signals[:, mean.shape[1] :]
+        window = _Window(design, 1 / variance[n_fixed:].T)
+        shift = window.fit(residual)
 
         # Dividing a step's posterior by its own prior leaves what the scans say about it.
-        own = slice(wanted.start - oldest - n_fixed, min(n, wanted.stop - oldest - n_fixed))
-        posterior_precision = 1 / covariance.diagonal(axis1=1, axis2=2)[:, own]
-        seen = posterior_precision - inverse_variance[:, own]
-        excess = max(
-            1.0,
-            ((residual**2).sum() - (pull * shift).sum()) / (n_used * n_directions * ORDINARY_NOISE),
-        )
-        precision[: seen.shape[1]] = seen.T
-        weighted_mean[: seen.shape[1]] = (posterior_precision * shift[:, own]).T + seen.T * mean[
-            n_fixed:
-        ][own]
+        own = slice(wanted.start - oldest - n_fixed, wanted.stop - oldest - n_fixed)
+        posterior = 1 / window.covariance.diagonal(axis1=1, axis2=2)[:, own].T
+        seen = posterior - 1 / variance[n_fixed:][own]
+        precision[: len(seen)] = seen
+        weighted_mean[: len(seen)] = posterior * shift[own] + seen * mean[n_fixed:][own]
 
+        unexplained = residual - design @ shift
+        excess = max(
+            1.0, np.vdot(residual, unexplained) / (n_used * mean.shape[1] * ORDINARY_NOISE)
+        )
         # The log odds of the expected response against none, with the same uncertainty.
-        agreement = (expected * residual).sum() - (expected_pull * shift).sum()
-        expected_shift = (covariance @ expected_pull[:, :, None])[:, :, 0]
-        energy = (expected**2).sum() - (expected_pull * expected_shift).sum()
-        log_odds = SIGNAL_LOG_ODDS + (agreement + energy / 2) / excess
+        energy = np.vdot(expected, expected - design @ window.fit(expected))
+        log_odds = SIGNAL_LOG_ODDS + (np.vdot(expected, unexplained) + energy / 2) / excess
         trust = (0.5 + 0.5 * math.tanh(log_odds / 2)) / excess
         return Amplitudes(precision, weighted_mean, float(trust))
 

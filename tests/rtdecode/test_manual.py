@@ -1,4 +1,4 @@
-"""Runs the commands and code in the README and the scan-day page, and follows the manual's links."""
+"""Runs the commands and code in the README and the scan-day page, and follows every link."""
 
 import os
 import re
@@ -63,7 +63,7 @@ def test_the_scan_day(tmp_path):
     printed = follow("docs/scan-day.md", tmp_path)
     assert "'smoothed': 0." in printed
     for name in ("evaluation.html", "report.html"):
-        assert "math_first" in (tmp_path / name).read_text()
+        assert "smoothed" in (tmp_path / name).read_text().lower()
     (events,) = (tmp_path / "study").rglob("*run-*4_events.tsv")
     truth, decoded = (
         [row.split("\t") for row in path.read_text().splitlines()]
