@@ -98,6 +98,8 @@ def latency(
         if not blocks or (block is not None and count != blocks[-1][0]):
             blocks.append((count, []))
         blocks[-1][1].append(message)
+    with monitors(service, 1):
+        pass  # the web server has now finished starting, which would count against one side
     with Sender(service.address, subscribe=True, quiet=True) as sender:
         for count, block_messages in blocks:
             with opened(service, count):
