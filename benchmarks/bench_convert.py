@@ -1,17 +1,16 @@
 """Reading scanner files, against nibabel's DICOM wrappers and dcm2niix."""
 
 import subprocess
-import sys
 import tempfile
-import tracemalloc
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import dcm2niix
 import numpy as np
 
-from benchmarks.measure import Result, median_seconds
+from benchmarks.measure import Result, median_seconds, peak_mb, run_command
 from benchmarks.moved_heads import read_run, regridded
 from benchmarks.xa_export import SCANNER, XaFiles
 from streams.nifti import open_image
@@ -43,37 +42,19 @@ def reading(name: str, paths: list[Path], volumes: int, target: float) -> Result
     return Result(f"read a volume, {name}", times[0], times[1], "nibabel", target)
 
 
-def seconds_to_run(command: list) -> float:
-    return median_seconds(lambda: subprocess.run(command, check=True, capture_output=True), 1)
-
-
-def converting(name: str, folder: Path, scratch: Path) -> Iterator[Result]:
+def converting(name: str, folder: Path, scratch: Path) -> list[Result]:
     out = scratch / "ours.nii.gz"
-    peer = [
-        dcm2niix.bin,
-        "-z",
-        "i",
-        "-1",
-        "-b",
-        "n",
-        "-w",
-        "1",
-        "-f",
-        "theirs",
-        "-o",
-        scratch,
-        folder,
-    ]
-    command = [sys.executable, "-m", "rtdecode", "convert", folder, "--out", out]
-    theirs, by_command = map(seconds_to_run, (peer, command))
-    ours = median_seconds(lambda: convert(folder, out), 1)
+    options = "-z i -1 -b n -w 1 -f theirs -o"
+    peer = [dcm2niix.bin, *options.split(), scratch, folder]
+    theirs = median_seconds(lambda: subprocess.run(peer, check=True, capture_output=True), 3)
+    ours = median_seconds(lambda: convert(folder, out), 3)
     assert open_image(scratch / "theirs.nii.gz").n_volumes == open_image(out).n_volumes
-    tracemalloc.start()
-    convert(folder, out)
-    peak = tracemalloc.get_traced_memory()[1] / 1e6
-    tracemalloc.stop()
-    yield Result(f"convert {name}, Python", ours, theirs, "dcm2niix", 2, peak_mb=peak)
-    yield Result(f"convert {name}, CLI", by_command, theirs, "dcm2niix", 2)
+    peak = peak_mb(lambda: convert(folder, out))
+    command = run_command(f"convert {name}, CLI", "convert", folder, "--out", out)
+    return [
+        Result(f"convert {name}, Python", ours, theirs, "dcm2niix", 2, peak_mb=peak),
+        replace(command, peer=theirs, peer_name="dcm2niix", target=2),
+    ]
 
 
 def export(folder: Path, volumes: list[np.ndarray], affine: np.ndarray, count: int) -> list[Path]:

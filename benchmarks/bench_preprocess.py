@@ -1,13 +1,12 @@
 """Realignment, reslicing, smoothing and region means, against python-rtspm."""
 
 import time
-import tracemalloc
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import Result, median_seconds
+from benchmarks.measure import DATA, Result, median_seconds, peak_mb, scaled
 from benchmarks.moved_heads import Head, moved, read_run, regridded
 from benchmarks.rtspm_peer import NAME, RtspmPeer, seconds_per_volume
 from rtdecode.preprocess import (
@@ -19,7 +18,7 @@ from rtdecode.preprocess import (
 )
 from rtdecode.preprocess.geometry import describe, motion_of
 
-SCANNER = Path(__file__).resolve().parents[2] / "shared" / "data" / "scanner"
+SCANNER = DATA / "scanner"
 SETTINGS = PreprocessSettings()
 
 
@@ -41,10 +40,7 @@ def set_up(volume: np.ndarray, affine: np.ndarray) -> Result:
     space = build_space(volume, affine, SETTINGS)
     elsewhere = moved(volume, affine, Head(volume, affine).pose([6, 6, 5, 8, 0, 0]))
     seconds = median_seconds(lambda: reduce_run(space, SETTINGS, [elsewhere], affine), repeats=3)
-    tracemalloc.start()
-    reduce_run(space, SETTINGS, [elsewhere] * 3, affine)
-    peak = tracemalloc.get_traced_memory()[1] / 1e6
-    tracemalloc.stop()
+    peak = peak_mb(lambda: reduce_run(space, SETTINGS, [elsewhere] * 3, affine))
     return Result(f"register and prepare a {describe(space.shape)} run", seconds, peak_mb=peak)
 
 
@@ -94,8 +90,8 @@ def run() -> Iterator[Result]:
         yield speed(still, grid, "as scanned")
         yield speed([still[0], *restless], grid, "jumping by up to 2 mm and 3°")
         yield set_up(still[0], grid)
-    yield region_series(345)
-    yield region_series(3450)
+    yield (usual := region_series(345))
+    yield scaled(region_series(3450), usual, 10)
     yield from known_motion("motion_run_whole_brain/bold.nii.gz", target=1)
     for other in ("siemens_mosaic_realtime", "siemens_mosaic_multiecho", "philips_parrec_realtime"):
         yield from known_motion(f"{other}/expected.nii.gz")

@@ -1,11 +1,7 @@
 """Reading stored runs, replaying them and exporting a recording. All inputs are synthetic."""
 
-import subprocess
-import sys
 import tempfile
-import time
-import tracemalloc
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import nibabel
@@ -13,10 +9,9 @@ import numpy as np
 import pandas as pd
 
 import rtdecode
-from benchmarks.measure import Result, median_seconds
+from benchmarks.measure import Result, median_seconds, peak_mb, run_command, scaled
 from replay.bids import BidsRun, find_runs, open_run, write_run
 from replay.events import Events, read_events, write_events
-from replay.export import export_recording
 from rtdecode.service import ServiceSettings, running
 
 
@@ -33,14 +28,6 @@ def steps(count: int) -> Events:
     duration = random.uniform(0.5, 2, count).round(3)
     labels = random.choice(["face", "house", "cat"], count).tolist()
     return Events((duration.cumsum() - duration).round(3), duration, labels, np.arange(count) // 50)
-
-
-def peak_mb(call: Callable[[], object]) -> float:
-    tracemalloc.start()
-    call()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
 
 
 def tables(folder: Path) -> Iterator[Result]:
@@ -85,44 +72,37 @@ def images(folder: Path) -> Iterator[Result]:
         name = f"read a gzipped run of {'×'.join(map(str, shape))}"
         yield Result(name, median_seconds(ours, repeats), peer, "nibabel", 2, peak_mb=peak_mb(ours))
 
-    for people in (18, 180):
-        root = folder / f"cohort-{people}"
-        for number in range(people * 7):
-            subject, data = f"{number // 7:03}", np.zeros((2, 2, 1, 100), np.int16)
-            write_run(root, subject, "a", number % 7, data, np.eye(4), 1.5, steps(100))
-        seconds = median_seconds(lambda root=root: [r.events(True) for r in find_runs(root)], 3)
-        yield Result(f"find and check {people * 7:,} runs", seconds)
+    yield (usual := finding(folder, 18))
+    yield scaled(finding(folder, 180), usual, 10)
 
 
-def command_seconds(*arguments: object) -> float:
-    start = time.perf_counter()
-    line = [sys.executable, "-m", "rtdecode", *map(str, arguments)]
-    subprocess.run(line, check=True, capture_output=True)
-    return time.perf_counter() - start
+def finding(folder: Path, people: int) -> Result:
+    root = folder / f"cohort-{people}"
+    for number in range(people * 7):
+        subject, data = f"{number // 7:03}", np.zeros((2, 2, 1, 100), np.int16)
+        write_run(root, subject, "a", number % 7, data, np.eye(4), 1.5, steps(100))
+    seconds = median_seconds(lambda: [run.events(True) for run in find_runs(root)], 3)
+    return Result(f"find and check {people * 7:,} runs", seconds)
+
+
+def day(folder: Path, bold: Path, model: rtdecode.Model, runs: int) -> Iterator[Result]:
+    size = f"{runs} whole-brain run{'s' * (runs > 1)} of {open_run(bold).n_volumes} volumes"
+    with running(model, ServiceSettings(port=0, record=folder / f"day-{runs}")) as service:
+        seconds = sum(rtdecode.replay(bold, service.address, speed=0).seconds for _ in range(runs))
+    yield Result(f"replay {size} into a recording service", seconds)
+    recording, out = service.recording, folder / f"export-{runs}"
+    with running(model, ServiceSettings(port=0, record=None)) as service:
+        options = ("--speed", 0, "--address", service.address)
+        yield run_command(f"`replay` a recording of {size}", "replay", recording, *options)
+    yield run_command(f"`export` a recording of {size}", "export", recording, "--out", out)
 
 
 def sessions(folder: Path) -> Iterator[Result]:
     (bold,) = rtdecode.simulate(folder / "bids", subjects=1, runs=1)
-    model, volumes = rtdecode.fit(bold, "memory-game"), open_run(bold).n_volumes
-    for runs in (1, 10):
-        size = f"{runs} whole-brain run{'s' * (runs > 1)} of {volumes} volumes"
-        with running(model, ServiceSettings(port=0, record=folder / f"day-{runs}")) as service:
-            seconds = sum(
-                rtdecode.replay(bold, service.address, speed=0).seconds for _ in range(runs)
-            )
-        yield Result(f"replay {size} into a recording service", seconds)
-        recording = service.recording
-        assert recording
-        with running(model, ServiceSettings(port=0, record=None)) as service:
-            seconds = command_seconds(
-                "replay", recording, "--speed", 0, "--address", service.address
-            )
-        yield Result(f"`replay` a recording of {size}", seconds)
-        yield Result(
-            f"`export` a recording of {size}",
-            command_seconds("export", recording, "--out", folder / f"export-{runs}"),
-            peak_mb=peak_mb(lambda r=recording: export_recording(r, r.parent / "export")),
-        )
+    model = rtdecode.fit(bold, "memory-game")
+    yield from (usual := list(day(folder, bold, model, 1)))
+    for large, one in zip(day(folder, bold, model, 10), usual, strict=True):
+        yield scaled(large, one, 10)
     with running(model, ServiceSettings(port=0, record=None)) as service:
         played = rtdecode.replay(bold, service.address, speed=40)
     yield Result("worst missed deadline at 40 times real time", played.latest)

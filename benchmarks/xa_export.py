@@ -4,12 +4,13 @@ import copy
 import io
 import re
 import struct
-from pathlib import Path
 
 import numpy as np
 import pydicom
 
-SCANNER = Path(__file__).resolve().parents[2] / "shared" / "data" / "scanner"
+from benchmarks.measure import DATA
+
+SCANNER = DATA / "scanner"
 UNNUMBERED = "987654"
 
 

@@ -15,7 +15,8 @@ from replay.events import TIMES, Events, read_events, write_events
 from replay.sidecars import Inheritance, entities, is_level, repetition_time, stem
 from replay.tables import read_table
 from streams.errors import InputError
-from streams.nifti import Image, open_image, write_image
+from streams.nifti import Image, open_image
+from streams.nifti_writer import write_image
 
 log = logging.getLogger(__name__)
 

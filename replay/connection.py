@@ -129,7 +129,8 @@ class Connection:
 
 
 def printable(text: str) -> str:
-    return text if text.isprintable() else ascii(text)
+    """A client's text must not steer the terminal."""
+    return "".join(character if character.isprintable() else "?" for character in text)
 
 
 def _refusal(text: str) -> InputError:

@@ -14,6 +14,7 @@ import numpy as np
 from replay.events import Events
 from replay.recorded_events import TaskMessage, recorded_events
 from replay.recording import Recording
+from streams.codec import ASSUMED_AFFINE
 from streams.errors import InputError
 from streams.messages import Cause, Notice, Quality, Session, Volume
 from streams.nifti import MAX_VOLUMES
@@ -22,8 +23,6 @@ log = logging.getLogger(__name__)
 
 # After any of these notices, a run's steps may not be where its images show them.
 DOUBTS = ("trigger_mismatch", "trigger_count", "input_lost", "not_recording")
-# For volumes sent with no affine: the 3 mm voxels that preprocessing assumes too.
-ASSUMED_AFFINE = np.diag([3.0, 3.0, 3.0, 1.0])
 
 
 @dataclass(eq=False)

@@ -23,7 +23,8 @@ class RecordingWriter:
     def __init__(self, path: Path, info: Info) -> None:
         self.path, self.info = path, info
         self.database = sqlite3.connect(path, check_same_thread=False, timeout=1)
-        self.database.execute("PRAGMA synchronous = FULL")  # a commit outlasts a power cut
+        self.database.execute("PRAGMA synchronous = FULL")
+        self._syncing = True
 
     @classmethod
     def create(cls, folder: Path, info: Info, model: bytes | None = None) -> Self:
@@ -57,7 +58,11 @@ class RecordingWriter:
         return writer
 
     @contextlib.contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self, synced: bool = True) -> Iterator[None]:
+        """Any commit outlasts the process. If `synced`, it and all before outlast a power cut."""
+        if synced != self._syncing:
+            self.database.execute(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
+            self._syncing = synced
         with self.database:
             yield
 
@@ -90,9 +95,12 @@ class RecordingWriter:
         self.database.execute("REPLACE INTO attempts VALUES (?, ?)", (position, count))
 
     def consolidate(self) -> None:
-        """Moves SQLite's side log into the main file, as far as readers and the disk allow."""
+        """Syncs all commits, and moves SQLite's side log into the main file if readers allow."""
         with contextlib.suppress(sqlite3.Error):
             self.database.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            # The write that starts the log afresh costs a second sync, so no input should be it.
+            with self.transaction():
+                self.database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def close(self, finished: bool = True) -> None:
         """A recording that is not `finished` can be resumed."""

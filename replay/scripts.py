@@ -82,7 +82,7 @@ def _matching(runs: list, names: list[list[str]], wanted: str, key: str) -> list
 
 def export_script(folder: Path, series: int | None, dummy_volumes: int) -> Script:
     """The folder's name is never sent, because a scanner may have put the patient's in it."""
-    from streams.scanner import read_export  # here, since pydicom is slow to import
+    from streams.scanner import read_export  # here, as only exports need it
 
     export = read_export(folder, series, dummy_volumes)
     if not (tr := export.tr):

@@ -1,52 +1,25 @@
 """Replays a stored run, a recording, a scanner export or a choice table into a service."""
 
-import logging
 import math
 import time
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from replay import scripts
-from replay.bids import holds_runs, open_run
 from replay.connection import Connection, Output
 from replay.faults import Faults, disturb
 from replay.player import Played, play
-from replay.recording import SUFFIX, Recording, is_recording
+from replay.recording import Recording, is_recording
 from replay.scripts import Script
 from replay.timeline import Timed
 from rtdecode.progress import progress
-from streams.client import DEFAULT_ADDRESS, MAX_DATA_BYTES
+from rtdecode.rehearsal_sources import Pick, source_kind, source_script, whole_recording
+from streams.client import DEFAULT_ADDRESS
 from streams.errors import InputError
 from streams.messages import Cause, Input, LoadModel, Volume
-
-log = logging.getLogger(__name__)
-
-TABLE_SUFFIXES = (".tsv", ".csv", ".txt")
-PICKS = {
-    "a BOLD file": ("events",),
-    "a BIDS folder": ("subject", "session", "task", "run"),
-    "a recording": ("subject", "run"),
-    "a scanner export": ("series", "dummy_volumes"),
-    "a choice table": ("subject", "column"),
-}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Pick:
-    """Which part of a source to play."""
-
-    subject: str | None = None
-    session: str | None = None
-    task: str | None = None
-    run: str | None = None
-    events: Path | None = None
-    series: int | None = None
-    dummy_volumes: int | None = None
-    column: dict[str, str] | None = None
+from streams.sender import sendable_model
 
 
 def replay(
@@ -73,12 +46,12 @@ def replay(
     for name, value in (("speed", speed), ("from", start), ("wait", wait)):
         if not 0 <= value < math.inf:
             raise InputError(f"--{name} is {value}. Give 0 or more.")
-    kind = _kind(source)
-    script = _script(source, kind, pick or Pick())
+    kind = source_kind(source)
+    script = source_script(source, kind, pick or Pick())
     model_file = _model_file(Path(model)) if model else None
     write = _folder_writer(Path(to_folder), source) if to_folder else None
     if write and volumes_only and not model_file:
-        script = script or _whole_recording(source, {}, changed=True)
+        script = script or whole_recording(source, {}, changed=True)
         with closing(_timeline(script, faults, volumes_only, start)) as messages:
             return play(messages, write, speed=speed, start=start)
 
@@ -89,7 +62,7 @@ def replay(
             service.send(LoadModel(data=model_file))
         service.finish()
         changed = bool(faults or write or volumes_only)
-        script = script or _whole_recording(source, service.session, changed)
+        script = script or whole_recording(source, service.session, changed)
         refused, runs_before = script.refused, service.session["run_number"]
 
         def send(message: Input) -> None:
@@ -112,66 +85,10 @@ def replay(
         return played
 
 
-def _kind(source: Path) -> str:
-    if not source.exists():
-        raise InputError(f"{source} does not exist.")
-    if source.is_dir():
-        if holds_runs(source):
-            return "a BIDS folder"
-        if recordings := sorted(source.glob(f"*{SUFFIX}")):
-            raise InputError(f"{source} holds recordings. Give one, such as {recordings[-1]}")
-        return "a scanner export"
-    if source.suffix == SUFFIX or is_recording(source):
-        return "a recording"
-    if source.name.lower().endswith((".nii", ".nii.gz", ".hdr", ".img")):
-        return "a BOLD file"
-    return "a choice table" if source.suffix.lower() in TABLE_SUFFIXES else "a scanner export"
-
-
-def _script(source: Path, kind: str, pick: Pick) -> Script | None:
-    """None for a whole recording, whose script depends on the service."""
-    for name, value in vars(pick).items():
-        if value is not None and name not in PICKS[kind]:
-            raise InputError(f"--{name.replace('_', '-')} does not apply to {kind}.")
-    match kind:
-        case "a BOLD file":
-            return scripts.runs_script([open_run(source, pick.events)])
-        case "a BIDS folder":
-            runs = scripts.chosen_bids_runs(source, pick.subject, pick.session, pick.task, pick.run)
-            if len(runs) > 1:
-                log.info("Playing %d runs. --subject and --run choose among them.", len(runs))
-            return scripts.runs_script(runs)
-        case "a scanner export":
-            return scripts.export_script(source, pick.series, pick.dummy_volumes or 0)
-        case "a choice table":
-            from rtdecode.strategy.table import choice_messages
-
-            return scripts.choices_script(choice_messages(source, pick.subject, pick.column))
-    if pick != Pick():
-        return scripts.runs_script(scripts.chosen_recorded_runs(source, pick.subject, pick.run))
-    Recording(source).close()  # so that a bad file is refused before any wait for the service
-    return None
-
-
-def _whole_recording(path: Path, session: Output, changed: bool) -> Script:
-    with Recording(path) as recording:
-        same_model = recording.info.model == session.get("model")
-    if session and not same_model:
-        log.info("This is not the model that the recording began with, so outputs may differ.")
-    return scripts.recording_script(
-        path,
-        exact=same_model and not changed,
-        keep_models=same_model,
-        runs_before=session.get("run_number", 0),
-    )
-
-
 def _model_file(path: Path) -> bytes:
     """A model's file, or the one that a recording began with."""
     if not is_recording(path):
-        if path.stat().st_size > MAX_DATA_BYTES:
-            raise InputError(f"{path} is too large to send. Give it to `rtdecode serve --model`.")
-        return path.read_bytes()
+        return sendable_model(path)
     with Recording(path) as recording:
         if (content := recording.model()) is None:
             raise InputError(f"{path} began with no model. Give a model file.")

@@ -16,6 +16,7 @@ from streams.messages import AnyInput, AnyOutput, Input, LoadModel, Volume
 
 MAX_NESTING = 16
 MAX_SIDE = 1024
+ASSUMED_AFFINE = np.diag([3.0, 3.0, 3.0, 1.0])  # of a volume that is sent with none
 
 Buffer = bytes | bytearray | memoryview
 T = TypeVar("T")

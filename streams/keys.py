@@ -52,7 +52,7 @@ class ServiceKeys:
 
 
 def web_token(folder: Path) -> str:
-    token = _read(folder / TOKEN).decode(errors="replace").strip()
+    token = _read(folder / TOKEN).decode("utf-8-sig", errors="replace").strip()
     if len(token) < 16:
         raise InputError(
             f"{folder / TOKEN} is too short. Delete it and run: rtdecode keys {folder}"

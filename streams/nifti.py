@@ -8,11 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import nibabel
 import numpy as np
 from isal import igzip
 from isal.igzip_lib import IsalError
-from nibabel.spatialimages import HeaderDataError
 
 from streams.errors import InputError
 
@@ -95,19 +93,6 @@ def read_volume(path: str | Path) -> tuple[np.ndarray, np.ndarray]:
     return next(image.volumes()), image.affine
 
 
-def write_image(
-    path: str | Path, data: np.ndarray, affine: np.ndarray, tr: float | None = None
-) -> None:
-    """Writes a 3-D or 4-D array as NIfTI, gzipped if the name ends in `.gz`."""
-    kind = nibabel.Nifti1Image if max(data.shape) < 2**15 else nibabel.Nifti2Image
-    image = kind(data, affine, dtype=data.dtype)
-    image.header.set_xyzt_units("mm", "sec")
-    image.header["pixdim"][4] = tr or 0
-    packed = Path(path).suffix.lower() == ".gz"
-    with igzip.IGzipFile(path, "wb", 1, mtime=0) if packed else Path(path).open("wb") as file:
-        image.to_stream(file)
-
-
 def _with_extension(path: Path, extension: str) -> Path:
     """The pair's file with this extension, or `path` itself if it is not one of a pair."""
     packed = path.suffix.lower() == ".gz"
@@ -136,6 +121,8 @@ def _unpacked(source: Path | bytes, name: str) -> Iterator[Any]:
 
 
 def _parsed_header(block: bytes, name: str) -> Any:
+    import nibabel  # slow, and of no use to a command that reads only DICOM
+
     if len(block) < 348:
         raise _truncated(name)
     sizes = {int.from_bytes(block[:4], "little"): "<", int.from_bytes(block[:4], "big"): ">"}
@@ -151,6 +138,8 @@ def _parsed_header(block: bytes, name: str) -> Any:
 
 
 def _checked(header_source: Path | bytes, source: Path | bytes, name: str) -> Image:
+    from nibabel.spatialimages import HeaderDataError
+
     # The fixed part only. Extensions can be of any size, and nothing here needs them.
     with _unpacked(header_source, name) as file:
         header, packed = _parsed_header(file.read(540), name), isinstance(file, igzip.IGzipFile)

@@ -8,12 +8,30 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from streams.client import DEFAULT_ADDRESS, SILENCE_SECONDS, WINDOW_BYTES, WINDOW_INPUTS, Client
+from streams.client import (
+    DEFAULT_ADDRESS,
+    MAX_DATA_BYTES,
+    SILENCE_SECONDS,
+    WINDOW_BYTES,
+    WINDOW_INPUTS,
+    Client,
+)
 from streams.codec import encode
 from streams.errors import InputError
 from streams.messages import Input
 
 log = logging.getLogger(__name__)
+
+
+def sendable_model(path: Path) -> bytes:
+    """A model's file, if it fits in one message."""
+    if (size := path.stat().st_size) > MAX_DATA_BYTES:
+        raise InputError(
+            f"{path} takes {size / 2**20:.1f} MiB, and a running service can be sent at most "
+            f"{MAX_DATA_BYTES // 2**20}. Between runs, stop the service and start it again with "
+            "`rtdecode serve --model`, or fit with a lower preprocess.max_regions."
+        )
+    return path.read_bytes()
 
 
 class Sender(Client):

@@ -24,6 +24,7 @@ class Entry:
     arrived: float = 0.0
     notice: Notice | None = None
     position: int | None = None  # in the recording
+    on_file: bool = False  # a resume can read it again from the export folder
 
     @property
     def size(self) -> int:

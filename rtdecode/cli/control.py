@@ -39,14 +39,10 @@ def load_model(
     key: Key = None,
 ) -> None:
     """Decode with this model from the next run on. Use it between runs."""
-    from streams.client import MAX_DATA_BYTES
     from streams.messages import LoadModel
+    from streams.sender import sendable_model
 
-    if model.stat().st_size > MAX_DATA_BYTES:
-        raise InputError(
-            f"{model} is past the limit of {MAX_DATA_BYTES // 2**20} MiB for one message."
-        )
-    _send(LoadModel(data=model.read_bytes()), address, key)
+    _send(LoadModel(data=sendable_model(model)), address, key)
 
 
 @app.command()

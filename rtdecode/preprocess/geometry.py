@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streams.errors import InputError
+from streams.nifti import MAX_VOXELS
 
 MIN_SLICES = 8
 MIN_MATRIX = 16
 MAX_VOXEL_MM = 8.0
-MAX_VOXELS = 2**25
 
 
 def describe(shape: tuple[int, ...]) -> str:

@@ -18,12 +18,12 @@ from rtdecode.preprocess.series import SeriesReducer, locate_voxels
 from rtdecode.preprocess.settings import PreprocessSettings
 from rtdecode.preprocess.space import Space, log_skipped_stages
 from rtdecode.preprocess.whole_brain import WholeBrainReducer
+from streams.codec import ASSUMED_AFFINE
 from streams.errors import InputError
 
 MAX_REFERENCES = 10
 UNUSABLE_FOR_ALARM = 3
 UNUSABLE_DVARS = 100.0  # What a blank volume would score.
-ASSUMED_AFFINE = np.diag([3.0, 3.0, 3.0, 1.0])
 
 
 class Scan(NamedTuple):

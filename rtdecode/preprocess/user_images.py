@@ -6,13 +6,12 @@ from scipy import ndimage
 from rtdecode.preprocess.geometry import checked_affine, transform, voxel_sizes
 from rtdecode.preprocess.mask import cleaned
 from streams.errors import InputError
+from streams.nifti import read_volume
 
 MIN_ON_BRAIN = 0.5
 
 
 def _read(path: str) -> tuple[np.ndarray, np.ndarray]:
-    from streams.nifti import read_volume  # Only training reads these, and nibabel loads slowly.
-
     try:
         image, affine = read_volume(path)
     except OSError as error:

@@ -6,6 +6,7 @@ import gc
 import logging
 import queue
 import signal
+import sys
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from logging.handlers import QueueHandler, QueueListener
@@ -13,6 +14,8 @@ from logging.handlers import QueueHandler, QueueListener
 from rtdecode.model import Model
 from rtdecode.service.service import Service
 from rtdecode.service.settings import ServiceSettings
+
+SWITCH_SECONDS = 0.0005  # the longest that a thread waits for Python's lock, in place of 5 ms
 
 Companion = Callable[[Service], contextlib.AbstractAsyncContextManager[object]]
 """Something that lives on the service's loop for as long as it does, such as the monitor."""
@@ -70,8 +73,10 @@ def running(
 
 @contextlib.asynccontextmanager
 async def _no_pauses(_: Service) -> AsyncIterator[None]:
-    """Keeps a paused terminal, and the collector's walks over imported code, from a volume."""
+    """No volume waits for a paused terminal, a busy thread or the collector's walk over code."""
     gc.freeze()
+    switch_seconds = sys.getswitchinterval()
+    sys.setswitchinterval(SWITCH_SECONDS)
     handlers, records = logging.root.handlers, queue.SimpleQueue[logging.LogRecord]()
     listener = QueueListener(records, *handlers, respect_handler_level=True)
     logging.root.handlers = [QueueHandler(records)]
@@ -81,6 +86,7 @@ async def _no_pauses(_: Service) -> AsyncIterator[None]:
     finally:
         logging.root.handlers = handlers
         listener.stop()
+        sys.setswitchinterval(switch_seconds)
         gc.unfreeze()
 
 

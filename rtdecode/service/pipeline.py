@@ -11,11 +11,12 @@ import msgspec
 
 from replay.recording_writer import RecordingWriter
 from rtdecode.service.decoder import Decoder, Outcome
-from streams.messages import Cause, Notice
+from streams.messages import Cause, Notice, Volume
 from streams.sequencer import Entry
 
 BATCH = 256  # items that may share one commit
-IDLE_SECONDS = 0.1
+# How long all must be quiet before tidying. Just after a volume, the next one is furthest off.
+IDLE_SECONDS, AFTER_VOLUME_SECONDS = 0.5, 0.01
 DISK_CLEAR_SECONDS = 30.0  # small writes may pass on a full disk, so the alarm ends slowly
 
 Batch = list[Entry | Outcome]
@@ -43,6 +44,7 @@ class Pipeline:
         self._decoder, self._writer, self._report = decoder, writer, report
         self._position, self._seq, self._run_number = position, seq, run_number
         self._store_first = store_first
+        self._undecoded, self._idle_seconds = 0, IDLE_SECONDS
         self._failed_at = 0.0
         self._alarmed_run: int | None = None
         self._to_store: queue.SimpleQueue[Entry | Outcome | None] = queue.SimpleQueue()
@@ -78,14 +80,16 @@ class Pipeline:
             while len(items) < BATCH and not self._to_store.empty():
                 items.append(self._to_store.get())
             batch = [item for item in items if item is not None]
-            self._commit(batch)
+            if batch:
+                self._commit(batch)
             if len(batch) < len(items):
                 return
 
     def _next_item(self) -> Entry | Outcome | None:
-        with contextlib.suppress(queue.Empty):
-            return self._to_store.get(timeout=IDLE_SECONDS)
-        if self._writer is not None:
+        if self._writer is not None and not self._undecoded:
+            with contextlib.suppress(queue.Empty):
+                return self._to_store.get(timeout=self._idle_seconds)
+            self._idle_seconds = IDLE_SECONDS
             self._writer.consolidate()
         return self._to_store.get()
 
@@ -93,11 +97,13 @@ class Pipeline:
         for item in batch:
             self._number(item)
         failure = self._write(batch)
-        self._report(batch, self._writer is not None and failure is None)
+        notice = self._disk_notice(failure)
+        # A click may fit where volumes do not, so nothing counts as stored while the alarm stands.
+        self._report(batch, self._writer is not None and self._alarmed_run is None)
         for item in batch:
             if isinstance(item, Entry) and self._store_first:
                 self._to_decode.put(item)
-        if notice := self._disk_notice(failure):
+        if notice:
             entry = batch[0] if isinstance(batch[0], Entry) else batch[0].entry
             if entry is not None:
                 notice.cause = Cause(entry.sender, entry.seq)
@@ -105,9 +111,13 @@ class Pipeline:
 
     def _number(self, item: Entry | Outcome) -> None:
         if isinstance(item, Entry):
+            self._undecoded += 1
+            if isinstance(item.message, Volume):
+                self._idle_seconds = AFTER_VOLUME_SECONDS
             if item.message is not None and item.position is None:
                 item.position = self._position = self._position + 1
             return
+        self._undecoded -= item.entry is not None and not item.resumed
         for output in item.outputs:
             output.run_number = self._run_number = output.run_number or self._run_number
             output.seq = self._seq = self._seq + 1
@@ -118,7 +128,7 @@ class Pipeline:
         if self._writer is None:
             return None
         try:
-            with self._writer.transaction():
+            with self._writer.transaction(synced=not all(map(_can_be_remade, batch))):
                 for item in batch:
                     if isinstance(item, Entry):
                         _write_entry(self._writer, item)
@@ -143,6 +153,13 @@ class Pipeline:
             text = "Recording works again. The inputs in between are missing from it."
             return Notice(level="cleared", code="not_recording", text=text)
         return None
+
+
+def _can_be_remade(item: Entry | Outcome) -> bool:
+    """Whether a resume would make this again, should a power cut take it. No sync is awaited."""
+    if isinstance(item, Entry):
+        return item.on_file
+    return item.entry is not None and item.entry.position is not None
 
 
 def _write_entry(writer: RecordingWriter, entry: Entry) -> None:

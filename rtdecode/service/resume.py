@@ -77,7 +77,9 @@ def _recent_files(folder: Path | None) -> Iterator[Path]:
     for path in sorted(folder.glob(f"*{SUFFIX}"), reverse=True) if folder else ():
         with contextlib.suppress(FileNotFoundError):
             side_log = path.with_name(f"{path.name}-wal")
-            changed = max(file.stat().st_mtime for file in (path, side_log) if file.exists())
+            changed = max(
+                path.stat().st_mtime, side_log.stat().st_mtime if side_log.exists() else 0
+            )
             if time.time() - changed < RECENT_SECONDS:
                 yield path
 

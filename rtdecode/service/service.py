@@ -12,6 +12,7 @@ import msgspec
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
+from replay.connection import printable
 from rtdecode.model import Model
 from rtdecode.service import resume
 from rtdecode.service.decoder import Outcome
@@ -187,11 +188,12 @@ class Service:
             if unfinished:
                 log.info("Stopped in mid-run. The same command resumes it for the next 30 minutes.")
 
-    def _offer(self, message: Input) -> Entry | None:
+    def _offer(self, message: Input, on_file: bool = False) -> Entry | None:
         """Numbers and queues an input made in this process. None if there is no room now."""
         sender = self.hub.sequencer.senders.get(SERVICE)
         seq = sender.released + 1 if sender else 1
         entry = new_entry(replace(message, sender=SERVICE, seq=seq))
+        entry.on_file = on_file
         taken = not self._stopping and self.hub.sequencer.offer(entry, time.monotonic())
         return entry if taken else None
 
@@ -220,7 +222,7 @@ class Service:
         for output, frame in zip(outcome.outputs, outcome.frames, strict=True):
             self.hub.log.append(output, frame)
             if isinstance(output, Notice):
-                log.info("%s: %s", output.level.capitalize(), _printable(output.text))
+                log.info("%s: %s", output.level.capitalize(), printable(output.text))
         entry = outcome.entry
         if entry is None or outcome.resumed:
             return
@@ -238,8 +240,3 @@ class Service:
         for name, seq in list(self._receipts):
             if name not in senders or seq <= senders[name].handled:  # it fell in a gap
                 self._receipts.pop((name, seq)).set_result("It came too late, and was left out.")
-
-
-def _printable(text: str) -> str:
-    """A client's text must not steer the terminal."""
-    return "".join(character if character.isprintable() else "?" for character in text)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from streams.client import DEFAULT_PORT
+from streams.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,3 +18,15 @@ class ServiceSettings:
     watch: Path | None = None
     dummy_volumes: int = 0
     file_events: bool = True
+
+    def __post_init__(self) -> None:
+        # A watcher that opened the recording would also drop this process's locks on it.
+        if (
+            self.record
+            and self.watch
+            and self.record.resolve().is_relative_to(self.watch.resolve())
+        ):
+            raise InputError(
+                f"{self.record} is inside the export folder, which is never written to. "
+                "Choose another folder with --record."
+            )

@@ -15,7 +15,7 @@ from streams.messages import Input, Notice, SourceStatus, Volume
 async def watching(
     settings: ServiceSettings,
     recorded: set[tuple[str, int]],
-    offer: Callable[[Input], object],
+    offer: Callable[[Input, bool], object],
     announce: Callable[[Notice], None],
 ) -> AsyncIterator[None]:
     """After a resume the watcher reads its series from the start, and `recorded` are left out."""
@@ -25,7 +25,7 @@ async def watching(
 
     async def queue(message: Input) -> None:
         try:
-            while not offer(message):
+            while not offer(message, isinstance(message, Volume)):
                 await asyncio.sleep(RETRY_SECONDS)
         except InputError as error:
             announce(Notice(level="alarm", code="refused", text=str(error)))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from streams.errors import InputError
 from streams.scanner.events import Change
 from streams.scanner.folder import Signature, signature
-from streams.scanner.formats import header_file, read_file, voxel_file
+from streams.scanner.formats import header_file, is_temporary, read_file, voxel_file
 from streams.scanner.gathering import Report
 from streams.scanner.parts import Blank, Contents, NotReady, Part
 
@@ -19,6 +19,8 @@ OVERTAKEN_SECONDS, SLIGHT_SECONDS, GROSS_SECONDS, OPEN_SECONDS = 0.05, 0.5, 2.0,
 # A file that cannot be read is tried less often, then reported, and at last left until it changes.
 REST_SECONDS, REPORT_SECONDS, GIVE_UP_SECONDS = 1.0, 10.0, 120.0
 REREAD_SECONDS = 0.05
+# A file under a temporary name counts as skipped only if it keeps that name for this long.
+RENAME_SECONDS = 1.0
 MAX_TAILS = 4096
 
 
@@ -71,6 +73,8 @@ class Arrivals:
         if path == file.voxels and change is not Change.FOUND:
             file.last_change = change
         file.read_at = None
+        if is_temporary(path):
+            file.busy_until = time.monotonic() + RENAME_SECONDS
 
     def complete(self) -> Iterator[Arrival | None]:
         """Each finished file. None marks a read that gave nothing, so the caller can stop there."""
@@ -108,7 +112,7 @@ class Arrivals:
         state = (voxels if path == file.voxels else signature(path), voxels)
         if state == (None, None):  # renamed, or the share is about to be missed
             file.read_at, file.doubt_seconds = now, None
-            if still > REPORT_SECONDS:
+            if still > REPORT_SECONDS or is_temporary(path):
                 del self._files[path]
             return False
         if state != file.state:

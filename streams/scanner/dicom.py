@@ -1,7 +1,6 @@
 """Reads a DICOM file of any layout: a slice, a mosaic, a grid or a list of frames."""
 
 import math
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -120,7 +119,11 @@ def _frame_parts(dataset: Dataset, scan: Acquisition, stored: np.ndarray) -> lis
             placed = [positions[frame] for frame in members]
             order, affine = geometry.stack(geometry.slice_affine(header), placed)
             members = [members[place] for place in order]
-            data = _scaled(stored[members], [headers[frame] for frame in members])
+            # A file that is one volume in order needs no copy.
+            in_order = len(members) == len(stored) and members == sorted(members)
+            data = _scaled(
+                stored if in_order else stored[members], [headers[frame] for frame in members]
+            )
             part = _part(header, scan, data, affine)
             part.slices = len(members) if whole else scan.slices
             if several:
@@ -135,15 +138,17 @@ def _group_frames(
     headers: list[Elements], positions: list[tuple[float, float, float]], scan: Acquisition
 ) -> dict[tuple[Series, int], list[int]]:
     """Frames by kind and volume. Without a temporal index, a position's repeats are its volumes."""
-    kinds: dict[tuple[bytes | None, ...], Series] = {}
-    repeats: Counter[tuple] = Counter()
-    volumes: dict[tuple[Series, int], list[int]] = {}
+    groups: dict[tuple[tuple[bytes | None, ...], int], list[int]] = {}
+    repeats: dict[tuple, int] = {}
     for frame, (header, position) in enumerate(zip(headers, positions, strict=True)):
         raw = tuple(map(header.values.get, KIND_TAGS))
-        if raw not in kinds:
-            kinds[raw] = vendors.series(header, scan)
         stated = header.unsigned(Tag.TEMPORAL_INDEX) or header.integer(Tag.TEMPORAL_IDENTIFIER, 1)
-        time = stated - 1 + repeats[raw, stated, position]
-        repeats[raw, stated, position] += 1
-        volumes.setdefault((kinds[raw], time), []).append(frame)
+        count = repeats[raw, stated, position] = repeats.get((raw, stated, position), -1) + 1
+        groups.setdefault((raw, stated - 1 + count), []).append(frame)
+    kinds: dict[tuple[bytes | None, ...], Series] = {}
+    volumes: dict[tuple[Series, int], list[int]] = {}
+    for (raw, time), frames in groups.items():
+        if raw not in kinds:
+            kinds[raw] = vendors.series(headers[frames[0]], scan)
+        volumes.setdefault((kinds[raw], time), []).extend(frames)
     return volumes

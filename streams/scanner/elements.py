@@ -4,10 +4,12 @@ pydicom builds an object for each of the thousands of elements in an enhanced he
 longer than all the rest of a volume's decoding. It also accepts a file that is cut short.
 """
 
+import functools
 import math
 import struct
 from dataclasses import dataclass, field
 
+from streams.scanner.layouts import Layout, Span
 from streams.scanner.parts import MAX_FRAMES, NotReady, Unsupported
 from streams.scanner.tags import FRAME_LISTS, MERGED_SEQUENCES, PIXEL_DATA, WANTED, Tag
 
@@ -23,8 +25,13 @@ DEFLATED = "1.2.840.10008.1.2.1.99"
 LONG_TYPES = frozenset(b"OB OD OF OL OV OW SQ SV UC UN UR UT UV".split())
 CUT_SHORT = "a DICOM file that is cut short"
 DAMAGED = "a DICOM file with a damaged header"
+MAX_LAYOUT_FRAMES, MAX_LAYOUT_BYTES = 256, 2**14
+MAX_DECIMALS_BYTES = 1024
 
 Values = dict[int, bytes]
+
+# The latest layout of each frame, by byte order, explicitness and frame number.
+_layouts: dict[tuple[str, bool, int], Layout] = {}
 
 
 @dataclass(slots=True)
@@ -40,13 +47,10 @@ class Elements:
     def text(self, tag: Tag) -> str:
         return self.raw(tag).decode("latin-1").strip(" \0").upper()
 
-    def decimals(self, tag: Tag) -> list[float]:
+    def decimals(self, tag: Tag) -> tuple[float, ...]:
         """The numbers of a decimal or integer string. Empty if any is missing or malformed."""
-        try:
-            numbers = [float(word) for word in self.raw(tag).rstrip(b"\0").split(b"\\", 8)]
-        except ValueError:
-            return []
-        return numbers if all(abs(number) < 1e12 for number in numbers) else []
+        raw = self.values.get(tag, b"")
+        return _decimals(raw) if len(raw) <= MAX_DECIMALS_BYTES else ()
 
     def decimal(self, tag: Tag, default: float = 0.0) -> float:
         numbers = self.decimals(tag) if tag in self.values else None
@@ -65,6 +69,15 @@ class Elements:
         code = {4: "f", 8: "d"}.get(len(raw))
         number = struct.unpack(self.byte_order + code, raw)[0] if code else 0.0
         return number if math.isfinite(number) else 0.0
+
+
+@functools.lru_cache(maxsize=1024)  # every volume repeats its slices' positions
+def _decimals(raw: bytes) -> tuple[float, ...]:
+    try:
+        numbers = tuple(map(float, raw.rstrip(b"\0").split(b"\\", 8)))
+    except ValueError:
+        return ()
+    return numbers if all(abs(number) < 1e12 for number in numbers) else ()
 
 
 @dataclass(slots=True)
@@ -120,6 +133,7 @@ class _Walker:
         self.content, self.dataset = content, dataset
         self.short_header = struct.Struct(order + "HH2sH").unpack_from
         self.long_header = struct.Struct(order + "HHI").unpack_from
+        self.spans: list[Span] | None = None  # while a frame's layout is being learned
 
     def items(
         self, position: int, end: int, values: Values | None, explicit: bool, depth: int
@@ -127,7 +141,7 @@ class _Walker:
         """Walks one data set, keeping the first value of each wanted tag. Returns where it ends."""
         content, short_header, long_header = self.content, self.short_header, self.long_header
         wanted = WANTED if values is not None else ()
-        stop = min(end, MAX_HEADER_BYTES)
+        stop, spans = min(end, MAX_HEADER_BYTES), self.spans
         while position < stop:
             group, element, kind, length = short_header(content, position)
             tag = group << 16 | element
@@ -148,6 +162,10 @@ class _Walker:
                     continue
             if tag in wanted and values is not None and tag not in values:
                 values[tag] = content[position : position + length]
+                if spans is not None:
+                    spans.append((position, length, tag))
+            elif spans is not None:
+                spans.append((position, length, None))
             position += length
         if position > len(content):
             raise NotReady(CUT_SHORT)
@@ -179,15 +197,33 @@ class _Walker:
             if marker != ITEM:
                 raise NotReady(DAMAGED)
             if frames is not None:
-                if len(frames) == MAX_FRAMES:
-                    raise Unsupported(f"DICOM with more frames than the limit of {MAX_FRAMES:,}")
-                values = {}
-                frames.append(values)
-            if values is None and size != UNDEFINED:
+                position = self.frame(frames, position, size, explicit)
+            elif values is None and size != UNDEFINED:
+                if self.spans is not None:
+                    self.spans.append((position, size, None))
                 position += size
             else:
                 position = self.items(position, position + size, values, explicit, depth)
         return position
+
+    def frame(self, frames: list[Values], start: int, size: int, explicit: bool) -> int:
+        number, order, opening = len(frames), self.dataset.top.byte_order, start - 8
+        if number == MAX_FRAMES:
+            raise Unsupported(f"DICOM with more frames than the limit of {MAX_FRAMES:,}")
+        learns = number < MAX_LAYOUT_FRAMES and start < MAX_HEADER_BYTES - MAX_LAYOUT_BYTES
+        for known in (number, number - 1) if learns else ():
+            layout = _layouts.get((order, explicit, known))
+            if layout and (values := layout.read(self.content, opening)) is not None:
+                _layouts[order, explicit, number] = layout
+                frames.append(values)
+                return opening + layout.size
+        frames.append({})
+        self.spans = [] if learns else None
+        end = self.items(start, start + size, frames[-1], explicit, 1)
+        if self.spans is not None and end - opening <= MAX_LAYOUT_BYTES:
+            _layouts[order, explicit, number] = Layout(self.content, opening, end, self.spans)
+        self.spans = None
+        return end
 
     def pixels(self, start: int, length: int) -> int:
         end = self.fragments_end(start) if length == UNDEFINED else start + length

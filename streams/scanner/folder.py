@@ -5,7 +5,7 @@ import os
 import stat
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -127,12 +127,13 @@ class FolderTree:
         if folder.changed is None:
             folder.changed = _folder_time(path)
         known = folder.entries
-        vanished = set(known) if thorough else set()
+        # Not a set, which the garbage collector would walk while a volume waits.
+        vanished = dict.fromkeys(known if thorough else ())
         with os.scandir(path) as listing:
             while entries := list(islice(listing, SWEPT_PER_STEP if thorough else LISTED_PER_STEP)):
                 found = []
                 for entry in entries if thorough else [e for e in entries if e.name not in known]:
-                    vanished.discard(entry.name)
+                    vanished.pop(entry.name, None)
                     if entry.is_dir(follow_symlinks=False):
                         known[entry.name] = None
                         subfolders.append(entry.path)
@@ -142,7 +143,7 @@ class FolderTree:
         if len(vanished) < len(known) or path != self._root:  # an empty root may be unmounted
             self._forget(path, vanished)
 
-    def _forget(self, path: str, names: set[str]) -> None:
+    def _forget(self, path: str, names: Iterable[str]) -> None:
         for name in names if path in self._folders else ():
             self._folders[path].entries.pop(name, None)
             if (inner := str(Path(path, name))) in self._folders:

@@ -1,16 +1,14 @@
 """Chooses the reader for a file."""
 
+import importlib
 import os
 from pathlib import Path
 
 import numpy as np
-from nibabel.parrec import PARRECError
 
-from streams.errors import InputError
 from streams.scanner.dicom import read_dicom
 from streams.scanner.elements import PREAMBLE_BYTES, looks_like_dicom
 from streams.scanner.nifti_files import read_nifti
-from streams.scanner.parrec import DAMAGED, read_parrec
 from streams.scanner.parts import MAX_FILE_BYTES, Blank, Contents, NotReady, Skipped, Unsupported
 
 REREAD_BYTES = 2**17
@@ -50,10 +48,20 @@ def is_nifti(path: str) -> bool:
     return path.lower().endswith((".nii", ".nii.gz", ".hdr"))
 
 
+def is_temporary(path: str) -> bool:
+    name = Path(path).name.lower()
+    return name.startswith(".") or name.endswith(TEMPORARY)
+
+
+def load_readers() -> None:
+    """Imports the slow libraries that some formats need, so that no live volume waits for them."""
+    importlib.import_module("streams.scanner.parrec")
+
+
 def read_file(path: str) -> Contents:
     """Reads a file or, given its header, a pair. Raises Skipped, Unsupported or NotReady."""
     name = Path(path).name.lower()
-    if name.startswith(".") or name.endswith(TEMPORARY):
+    if is_temporary(path):
         raise Skipped("a hidden or temporary file")
     if name == "dicomdir":
         raise Skipped("a DICOM index")
@@ -75,13 +83,9 @@ def _read(path: str, name: str) -> Contents:
         voxels = _content(voxel_file(path)) if name.endswith(".hdr") else header
         return read_nifti(Path(path), header, voxels)
     if name.endswith(".par"):
-        try:
-            return read_parrec(Path(path), _content(path), _content(voxel_file(path)))
-        except InputError:
-            raise
-        except (PARRECError, ValueError, LookupError, OverflowError):
-            # nibabel's message may quote the line with the patient's name.
-            raise NotReady(DAMAGED) from None
+        from streams.scanner.parrec import read_parrec
+
+        return read_parrec(Path(path), _content(path), _content(voxel_file(path)))
     return read_dicom(_content(path, dicom=True))
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from nibabel import parrec
 
+from streams.errors import InputError
 from streams.scanner.parts import (
     MAX_FRAMES,
     Contents,
@@ -30,6 +31,16 @@ DAMAGED = "a damaged PAR header"
 
 
 def read_parrec(path: Path, par: bytes, rec: bytes) -> Contents:
+    try:
+        return _read(path, par, rec)
+    except InputError:
+        raise
+    except (parrec.PARRECError, ValueError, LookupError, OverflowError):
+        # nibabel's message may quote the line with the patient's name.
+        raise NotReady(DAMAGED) from None
+
+
+def _read(path: Path, par: bytes, rec: bytes) -> Contents:
     general, lines = _parse(par)
     if general.get("diffusion"):
         raise Skipped("a diffusion scan")

@@ -16,6 +16,7 @@ from streams.scanner.assembler import Assembler, series_key
 from streams.scanner.backlog import Backlog, OldFile
 from streams.scanner.events import Change, FileEvents
 from streams.scanner.folder import FolderTree
+from streams.scanner.formats import load_readers
 from streams.scanner.parts import Blank, Skipped
 
 log = logging.getLogger(__name__)
@@ -70,6 +71,7 @@ class Watcher:
 
     def start(self) -> None:
         """Returns once the folder has been listed, so that any file written afterwards is new."""
+        load_readers()
         self._thread.start()
         self._started.wait(START_SECONDS)
 
@@ -110,8 +112,7 @@ class Watcher:
 
     def _take_events(self) -> None:
         wait = TRUSTING_LOOK_SECONDS if self._events_work else LOOK_SECONDS
-        if self._tree.is_listing:
-            wait = max(0, self._rest_until - time.monotonic())
+        wait = max(0 if self._tree.is_listing else wait, self._rest_until - time.monotonic())
         with contextlib.suppress(Empty):
             for _ in range(1024):
                 path, change = self._events.queue.get(timeout=wait)

@@ -7,7 +7,7 @@ from secrets import token_hex
 import numpy as np
 
 from streams.messages import Volume
-from streams.nifti import write_image
+from streams.nifti_writer import write_image
 
 
 class ExportWriter:
@@ -22,9 +22,8 @@ class ExportWriter:
             self._subfolders[volume.series] = self._new_subfolder()
         path = self._subfolders[volume.series] / f"volume-{volume.index:06d}.nii"
         affine = np.eye(4) if volume.affine is None else np.array(volume.affine)
-        hidden = path.with_name(f".{path.name}")
-        write_image(hidden, volume.data, affine, volume.tr)
-        return hidden.replace(path)
+        write_image(path, volume.data, affine, volume.tr)
+        return path
 
     def _new_subfolder(self) -> Path:
         self._folder.mkdir(parents=True, exist_ok=True)

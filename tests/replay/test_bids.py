@@ -8,6 +8,7 @@ from replay.bids import find_runs, open_run, write_run
 from replay.sources import training_runs
 from streams.errors import InputError
 from tests.support.files import EVENTS, mutations, save, save_bold
+from tests.support.fuzz import memory_cap
 
 RUN = "sub-1/func/sub-1_task-a_run-01"
 
@@ -77,6 +78,7 @@ def test_a_doubtful_tr_is_refused(tmp_path, sidecar, cause):
         open_run(save_bold(tmp_path / f"{RUN}_bold.nii", tr=2000))
 
 
+@memory_cap()
 def test_fuzzed_sidecars_are_read_or_refused(tmp_path):
     bold, trs = save_bold(tmp_path / "run.nii"), set()
     clean = b'{"RepetitionTime": 2.25, "SliceTiming": [0, 1], "a": {"b": "text"}}'

@@ -7,6 +7,7 @@ from replay.events import read_events, write_events
 from replay.timeline import event_messages
 from streams.errors import InputError
 from tests.support.files import mutations, save
+from tests.support.fuzz import memory_cap
 
 
 def table(tmp_path, rows, header="onset duration trial_type"):
@@ -88,6 +89,7 @@ def test_real_files_load_or_say_what_they_lack(data):
     assert all("no column named trial_type" in text for text in lacking)
 
 
+@memory_cap()
 def test_fuzzed_tables_give_orderly_steps_or_are_refused(tmp_path):
     rows = "0 1.5 a 1, 1.5 n/a b 1, 7 0 n/a 2, 7 3 c 2"
     clean = table(tmp_path, rows, "onset duration trial_type episode").read_bytes()

@@ -12,7 +12,7 @@ from replay.recording_writer import RecordingWriter
 from streams.codec import encode
 from streams.errors import InputError
 from streams.messages import Click, Quality, RunStart, Volume
-from tests.support.fuzz import damage
+from tests.support.fuzz import damage, memory_cap
 
 # A synthetic run of three 4×4×4 volumes with no model, as the service recorded it.
 VERSION_1 = Path(__file__).with_name("recording-v1.sqlite")
@@ -94,6 +94,7 @@ def test_a_file_that_cannot_be_trusted_is_refused_by_cause(tmp_path, script, cau
         read_all(changed_copy(tmp_path, script))
 
 
+@memory_cap()
 def test_damage_gives_a_message_and_never_a_crash(tmp_path):
     rng, original, path = random.Random(0), VERSION_1.read_bytes(), tmp_path / "damaged.sqlite"
     used = [at for at in range(0, len(original), 32) if any(original[at : at + 32])]

@@ -17,10 +17,22 @@ from replay.timeline import run_messages
 from rtdecode.engine import Engine, drive
 from rtdecode.rehearsal import Pick, replay
 from streams import messages as m
+from streams.client import MAX_DATA_BYTES
 from streams.errors import InputError
+from streams.keys import issue
+from streams.scanner import ExportWriter
 from streams.sender import Sender
 from tests.support.files import published, record, save, save_bold, scans
-from tests.support.service import committed, free_port, serving, wait_until
+from tests.support.service import (
+    ServeProcess,
+    committed,
+    free_port,
+    read_until,
+    rehearsal,
+    run_ended,
+    serving,
+    wait_until,
+)
 
 
 @pytest.fixture(scope="module")
@@ -224,3 +236,58 @@ def test_no_service_is_said_and_ends_the_command(tmp_path):
 def test_mistakes_are_named(study, options, cause):
     with serving() as service, pytest.raises(InputError, match=cause):
         heard(service, study.root / "bids", **options)
+
+
+def test_a_watched_run_that_was_resumed_after_kills_repeats_exactly(tmp_path):
+    run, export = rehearsal(whole_brain=True), tmp_path / "export"
+    run.model.save(tmp_path / "model")
+    scanner = ExportWriter(export)  # the folder is missing at first, which is recorded too
+    with (
+        ServeProcess(tmp_path, "--model", "model", "--watch", export) as service,
+        Sender(service.address, name="task", subscribe=True, quiet=True) as task,
+    ):
+        for message in run.messages:
+            if not isinstance(message, m.Volume):
+                task.put(message)
+                continue
+            scanner.write(message)
+            if message.index in (0, 30):  # about when the run is registered, and in its middle
+                read_until(task, lambda output, index=message.index: output.get("index") == index)
+                service.kill()
+            elif message.index in (3, 33):
+                service.start()
+            elif message.index == 45:
+                break
+        task.put(m.RunEnd(volumes=46))
+        read_until(task, run_ended)
+        task.finish()
+    (source,) = service.recordings()
+    with Recording(source) as recording:
+        assert len(recording.info.resumed) == 2
+    assert [len(run.positions) for run in recorded_runs(source)] == [46]
+    with serving(run.model, record=tmp_path / "again") as again:
+        heard(again, source)
+    assert committed(published(source))
+    assert published(again.recording) == published(source)
+
+
+def test_the_command_gets_in_with_a_key_and_only_with_one(tmp_path):
+    issue(tmp_path, ["replay"], [])
+    bold = save_bold(tmp_path / "run.nii")
+    with serving(keys=tmp_path) as service:
+        line = ("replay", bold, "--speed", 0, "--address", service.address)
+        assert "does it need a --key?" in command(*line, "--wait", 0.5).stderr
+        assert service.latest_volume is None
+        result = command(*line, "--key", tmp_path / "clients" / "replay.key")
+        assert result.returncode == 0, result.stderr
+        assert service.latest_volume.index == 5
+
+
+def test_a_model_too_large_to_send_is_told_the_other_way_in(tmp_path):
+    with (model := tmp_path / "large.model").open("wb") as file:
+        file.truncate(MAX_DATA_BYTES + 1)
+    address = f"127.0.0.1:{free_port()}"
+    result = command("control", "load-model", model, "--address", address)
+    assert "rtdecode serve --model" in result.stderr
+    with pytest.raises(InputError, match="rtdecode serve --model"):
+        replay(save_bold(tmp_path / "run.nii"), address, model=model)

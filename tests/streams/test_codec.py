@@ -10,6 +10,7 @@ from hypothesis.extra import numpy as arrays
 from streams.codec import MAX_NESTING, decode_input, encode
 from streams.errors import InputError
 from streams.messages import Choice, Click, LoadModel, Volume
+from tests.support.fuzz import malformed_messages, memory_cap
 
 
 def header(**fields):
@@ -89,3 +90,8 @@ def test_bad_frames_are_refused_by_cause_before_any_large_allocation(frames, cau
 def test_an_array_that_is_no_volume_is_refused_by_the_sender(data):
     with pytest.raises(InputError, match="3-D"):
         encode(Volume(index=0, data=data))
+
+
+@memory_cap()
+def test_fuzzed_messages_are_read_or_refused():
+    assert sum(1 for _ in malformed_messages(5000, seed=1)) == 5000

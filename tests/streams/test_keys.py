@@ -124,3 +124,9 @@ def test_bad_names_and_broken_folders_are_named(keys):
         serving(keys=keys).__enter__()
     with pytest.raises(InputError, match="Run: rtdecode keys"):
         serving(keys=keys / "absent").__enter__()
+
+
+def test_a_token_saved_again_by_notepad_is_the_same(keys):
+    token = web_token(keys)
+    (keys / "web-token.txt").write_text(f"{token}\r\n", encoding="utf-8-sig")
+    assert web_token(keys) == token

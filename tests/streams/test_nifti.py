@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from streams.errors import InputError
-from streams.nifti import TruncatedImage, open_image, parse_image, read_volume, write_image
+from streams.nifti import TruncatedImage, open_image, parse_image, read_volume
+from streams.nifti_writer import write_image
 from tests.support.files import AFFINE, mutations, save, save_bold
+from tests.support.fuzz import memory_cap
 
 
 def stacked(image):
@@ -114,6 +116,7 @@ def test_wrong_kinds_of_file_are_named(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["a.nii", "a.nii.gz"])
+@memory_cap()
 def test_fuzzed_files_are_read_or_refused(tmp_path, name):
     read = 0
     for content in mutations(save_bold(tmp_path / name, volumes=1).read_bytes(), 3000, seed=1):

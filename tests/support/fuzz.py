@@ -1,9 +1,11 @@
-"""Seeded malformed messages."""
+"""Seeded malformed messages, and a memory cap to parse such input under."""
 
+import contextlib
 import json
 import random
 
 import numpy as np
+import psutil
 
 from streams.codec import decode_input, encode
 from streams.errors import InputError
@@ -18,6 +20,21 @@ VALID = [
     Choice(options=["a", "b"], choice="a", outcome=1.0, features={"a": 1.0, "b": 2.0}),
     Volume(index=0, tr=1.5, affine=np.eye(4).tolist(), data=np.ones((2, 3, 4), np.int16)),
 ]
+
+
+@contextlib.contextmanager
+def memory_cap(megabytes=512):
+    """Allocating this much more raises MemoryError, in C libraries too. Only Linux has the cap."""
+    if not psutil.LINUX:
+        yield
+        return
+    process = psutil.Process()
+    soft, hard = process.rlimit(psutil.RLIMIT_AS)
+    process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + megabytes * 2**20, hard))
+    try:
+        yield
+    finally:
+        process.rlimit(psutil.RLIMIT_AS, (soft, hard))
 
 
 def damage(data, rng):

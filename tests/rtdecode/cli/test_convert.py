@@ -26,3 +26,12 @@ def test_convert_writes_the_chosen_run_and_no_name(tmp_path):
     assert "3 volumes of 12×10×5 voxels, TR 1.5 s" in result.stdout
     np.testing.assert_array_equal(nibabel.load(out).dataobj, DATA[..., 1:])
     assert NAME.encode() not in out.read_bytes() + (result.stdout + result.stderr).encode()
+
+
+def test_converting_dicom_imports_no_slow_library(tmp_path):
+    write(tmp_path / "in", mosaics(voxels()))
+    code = (
+        "import sys, rtdecode; rtdecode.convert(*sys.argv[1:]);"
+        "assert not {'nibabel', 'pydicom', 'scipy', 'numba'} & sys.modules.keys()"
+    )
+    subprocess.run([sys.executable, "-c", code, tmp_path / "in", tmp_path / "a.nii"], check=True)

@@ -1,7 +1,9 @@
 import numpy as np
+import pytest
 
 from replay.recording import Recording
 from streams.client import Client
+from streams.errors import InputError
 from streams.messages import Volume
 from streams.scanner import ExportWriter
 from tests.support.scanner import NAME, mosaics, voxels, write
@@ -47,3 +49,12 @@ def test_a_name_in_a_dicom_header_or_path_is_in_nothing_that_the_service_writes(
     assert len(written) >= 2  # the log and the recording
     for content in [*written, repr(told).encode()]:
         assert b"plantedname" not in content.lower()
+
+
+def test_nothing_is_recorded_inside_the_export_folder(tmp_path):
+    with (
+        pytest.raises(InputError, match="inside the export folder"),
+        serving(watch=tmp_path, record=tmp_path / "recordings"),
+    ):
+        pass
+    assert not any(tmp_path.iterdir())

@@ -10,10 +10,11 @@ import numpy as np
 import pytest
 
 from streams.errors import InputError
-from streams.scanner import assembler, read_export
+from streams.scanner import assembler, elements, read_export
 from streams.scanner.dicom import read_dicom
 from streams.scanner.formats import read_file
 from tests.support import scanner as synthetic
+from tests.support.fuzz import memory_cap
 from tests.support.scanner import encoded, sample_files, voxels
 
 DATA = voxels(2, (6, 4, 3))
@@ -65,6 +66,7 @@ def memory_under(megabytes):
 
 
 @pytest.mark.parametrize("layout", ["mosaics", "ge", "grids", "xa_enhanced"])
+@memory_cap()
 def test_fuzzed_dicom(tmp_path, layout):
     *others, content = map(encoded, getattr(synthetic, layout)(DATA))
     seed = [part for other in others for part in read_dicom(other).parts]
@@ -76,6 +78,7 @@ def test_fuzzed_dicom(tmp_path, layout):
     assert 0 < accepted < ROUNDS
 
 
+@memory_cap()
 def test_fuzzed_par(data, tmp_path):
     (_, par), (_, rec) = sample_files(data, "philips_parrec_realtime")[:2]
     lines = par.splitlines(keepends=True)
@@ -90,6 +93,7 @@ def test_fuzzed_par(data, tmp_path):
     assert 0 < accepted < ROUNDS
 
 
+@memory_cap()
 def test_fuzzed_nifti(tmp_path):
     content = nibabel.Nifti1Image(DATA[..., 0], synthetic.AFFINE).to_bytes()
     rng, path, accepted = random.Random(0), tmp_path / "a001.nii", 0
@@ -133,3 +137,20 @@ def test_slices_that_never_make_a_volume_are_not_held_without_limit(monkeypatch)
         gatherer.add(read_dicom(encoded(one)).parts)
         assert not gatherer.release()
     assert "make no whole volume" in str(problems[0])
+
+
+def test_a_remembered_layout_never_changes_what_a_header_says(monkeypatch):
+    def outcome(content):
+        try:
+            return elements.parse(content)
+        except InputError as error:
+            return str(error)
+
+    sound, rng = encoded(synthetic.xa_enhanced(DATA)[0]), random.Random(1)
+    for _ in range(2 * ROUNDS):
+        content = mutated(sound, rng, len(sound))
+        assert len(elements.parse(sound).frames) == DATA.shape[2]
+        remembered = outcome(content)
+        with monkeypatch.context() as patch:
+            patch.setattr(elements, "MAX_LAYOUT_FRAMES", 0)
+            assert remembered == outcome(content)

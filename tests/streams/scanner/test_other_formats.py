@@ -8,7 +8,7 @@ import pytest
 
 from streams.errors import InputError
 from streams.messages import Volume
-from streams.nifti import write_image
+from streams.nifti_writer import write_image
 from streams.scanner import ExportWriter, read_export
 from tests.support.scanner import AFFINE, assert_run, sample_files, voxels, watching
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from streams.nifti import write_image
+from streams.nifti_writer import write_image
 from streams.scanner import Watcher
 from streams.scanner import events as file_events
 from streams.scanner.formats import read_file
@@ -229,3 +229,17 @@ def test_a_file_that_breaks_a_reader_raises_an_alarm_and_blocks_nothing(tmp_path
     finally:
         watcher.stop()
     assert received.statuses[0].text == "The watcher met an internal error (RuntimeError)."
+
+
+def test_only_a_file_that_keeps_its_temporary_name_is_said_to_be_skipped(tmp_path, caplog):
+    caplog.set_level(logging.INFO)
+    first, second = map(encoded, mosaics(DATA)[:2])
+    with watching(tmp_path) as received:
+        (tmp_path / ".2.dcm").write_bytes(second)
+        (tmp_path / "1.dcm").write_bytes(first)
+        received.wait(1)
+        (tmp_path / ".2.dcm").rename(tmp_path / "2.dcm")
+        received.wait(2)
+        assert "temporary" not in caplog.text
+        (tmp_path / "left.tmp").write_bytes(second)
+        eventually(lambda: "temporary" in caplog.text)
