@@ -145,8 +145,8 @@ def _merge(tables: dict[str, Any], new: dict[str, Any], folder: Path, origin: st
     known = _key_types()
     for table, values in new.items():
         is_table = isinstance(values, dict)
-        for name in [f"{table}.{key}" for key in values] if is_table else [table]:
-            if name not in known:
+        for name in [f"{table}.{key}" for key in values] if is_table and values else [table]:
+            if name not in known and name not in Config.__struct_fields__:
                 raise InputError(f"{origin}: unknown key {name}. Did you mean {_nearest(name)}?")
         if not is_table:
             raise InputError(f"{origin}: write {table} = ... as a key under its [table].")
@@ -174,7 +174,11 @@ def _choices(error: msgspec.ValidationError) -> str:
     info = msgspec.inspect.type_info(kind)
     parts = info.types if isinstance(info, msgspec.inspect.UnionType) else [info]
     words = [value for part in parts for value in getattr(part, "values", ())]
-    return f". The words it takes: {', '.join(words)}." if words else ""
+    return (
+        f". Numbers go without quotes, and the words it takes are: {', '.join(words)}."
+        if words
+        else ""
+    )
 
 
 def _parse_override(text: str) -> tuple[str, Any]:

@@ -49,6 +49,15 @@ def decoded_steps(outputs: Iterable[AnyOutput]) -> list[DecodedStep]:
 
 def write_decoded(path: Path, steps: Iterable[DecodedStep]) -> None:
     rows = (step._replace(confidence=round(step.confidence, 6)) for step in steps)
+    if path.is_file():
+        with path.open("rb") as existing:
+            if existing.readline(200).split() not in (
+                [],
+                [f.encode() for f in DecodedStep._fields],
+            ):
+                raise InputError(
+                    f"{path} is not a table from decode, so it is kept. Choose another."
+                )
     path.parent.mkdir(parents=True, exist_ok=True)
     write_table(path, DecodedStep._fields, rows)
 

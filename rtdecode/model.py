@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import zipfile
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -34,9 +35,21 @@ _PARTS: dict[str, type] = {
 }
 
 
-def in_percent(space: Space) -> bool:
-    """Whether signals have a positive level to take percent change from, as raw scans do."""
-    return bool((space.levels > 0).mean() > 0.9)
+def uses_feedback(config: Config, states: StateSpace) -> bool:
+    """Whether a step's imaging evidence may lean on the decoded labels of its neighbours.
+
+    That helps within blocks of scans and within turns. Among single steps that come fast and in a
+    regular order, a wrong guess at the order would confirm itself.
+    """
+    return config.scan_paced or states.operator_length > 1
+
+
+def is_model(path: Path) -> bool:
+    """Whether this looks like a model of any version."""
+    if not (path.is_file() and zipfile.is_zipfile(path)):
+        return False
+    with zipfile.ZipFile(path) as file:
+        return {"header.npy", "transitions.npy"} <= set(file.namelist())
 
 
 @dataclass(eq=False)
@@ -46,6 +59,7 @@ class Model:
 
     config: Config
     tr: float
+    percent: bool
     space: Space
     states: StateSpace
     transitions: Floats
@@ -85,6 +99,7 @@ class Model:
             "version": FORMAT_VERSION,
             "config": self.config.without_paths(),
             "tr": self.tr,
+            "percent": self.percent,
             "subject": self.subject,
             "notes": self.notes,
         }
@@ -144,6 +159,7 @@ class Model:
         model = cls(
             msgspec.convert(header["config"], Config),
             float(header["tr"]),
+            bool(header["percent"]),
             Space.from_arrays(section("space", arrays)),
             StateSpace.from_arrays(section("states", arrays)),
             arrays["transitions"].astype(np.float64),

@@ -218,8 +218,11 @@ class Step(Struct, kw_only=True):
 
 
 class Steps(Output, kw_only=True, tag="steps"):
+    """`degraded` says that the labels rest on missing, distrusted or perhaps misplaced scans."""
+
     stage: Stage
     steps: list[Step]
+    degraded: bool = False
 
 
 class Quality(Output, kw_only=True, tag="quality"):

@@ -3,8 +3,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from streams.errors import InputError
-
 
 def command(
     bold: Annotated[Path, Argument(help="A 4-D NIfTI file.")],
@@ -19,11 +17,6 @@ def command(
     from rtdecode.decoding import decode_run, write_decoded
     from rtdecode.model import Model
 
-    run = open_run(bold, events)
-    if out.exists() and any(
-        path and path.exists() and out.samefile(path) for path in (bold, model, run.events_path)
-    ):
-        raise InputError(f"{out} is one of the inputs. Choose another --out.")
-    steps = decode_run(run, Model.load(model))
+    steps = decode_run(open_run(bold, events), Model.load(model))
     write_decoded(out, steps)
     print(f"Wrote {len(steps)} steps to {out}")

@@ -19,9 +19,9 @@ def command(
     scheduler: Scheduler = None,
 ) -> None:
     """Train a model on labelled runs."""
-    import zipfile
+    from rtdecode.model import is_model
 
-    if out.exists() and not (out.is_file() and (zipfile.is_zipfile(out) or not out.stat().st_size)):
+    if out.exists() and out.stat().st_size and not is_model(out):
         raise InputError(f"{out} exists and is not a model, so it is kept. Choose another --out.")
     model = api.fit(
         sources,

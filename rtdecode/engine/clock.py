@@ -10,6 +10,8 @@ from streams.messages import Trigger
 TRIGGER_TOLERANCE = 0.25
 # No run is this long, so an event this far from the origin is on another clock.
 LONGEST_RUN_SECONDS = 24 * 3600.0
+# No delay in a scanner room is this long.
+FAR_SECONDS = 60.0
 
 
 class Clock:
@@ -39,7 +41,9 @@ class Clock:
 
     def trigger(self, trigger: Trigger, tr: float | None, n_volumes: int) -> float | None:
         """For the first trigger, returns what to add to the times that were given out before it."""
-        self.seconds(trigger.time)
+        # The first trigger sets the clock, whatever earlier events suggested.
+        if self._first or self._origin is None or not math.isfinite(trigger.time):
+            self.seconds(trigger.time)
         if trigger.time <= self._latest:
             return None
         previous, self._latest = self._latest, trigger.time
@@ -49,6 +53,17 @@ class Clock:
         if tr:
             self._compare(trigger, previous, tr, n_volumes)
         return None
+
+    def compare_event(self, time: float, scanned: float) -> None:
+        """`scanned` is the time that the volumes have reached."""
+        if abs(time - scanned) <= FAR_SECONDS:
+            self._alarms.clear("clock_mismatch", "Events and volumes agree on the time again.")
+        else:
+            self._alarms.sound(
+                "clock_mismatch",
+                f"An event is timed {time:.0f} s after the trigger, and the volumes have reached "
+                f"{scanned:.0f} s. Send the trigger and the events on one clock.",
+            )
 
     def check_count(self, n_volumes: int) -> None:
         """At the end of a run whose length is known."""

@@ -1,6 +1,5 @@
 """A scan day: participants, models and runs, and which series belongs to which run."""
 
-from collections import deque
 from typing import Literal
 
 from msgspec.structs import replace
@@ -8,7 +7,7 @@ from msgspec.structs import replace
 from rtdecode import archive, preprocess
 from rtdecode.arrays import prefixed, section
 from rtdecode.engine.run import Run
-from rtdecode.engine.volumes import Job, Preprocessor, Series, Timer
+from rtdecode.engine.volumes import Job, Preprocessor, Series, Timer, begins_anew
 from rtdecode.model import Model
 from rtdecode.strategy import live
 from rtdecode.tracking import Person, Tracker
@@ -35,7 +34,7 @@ class Engine:
         self._phase: Literal["idle", "running", "ended", "aborted"] = "idle"
         self._run: Run | None = None
         self._run_number = 0
-        self._closed_series: deque[str] = deque(maxlen=REMEMBERED_SERIES)
+        self._closed_series: dict[str, int | None] = {}  # each one's fingerprint
         self._source_faults: dict[str, str] = {}
         self._outputs: list[m.AnyOutput] = []
         self._n_stamped = 0
@@ -107,7 +106,7 @@ class Engine:
             "run": self._run_name,
             "phase": self._phase,
             "run_number": self._run_number,
-            "closed_series": list(self._closed_series),
+            "closed_series": self._closed_series,
             "source_faults": self._source_faults,
         }
         arrays = prefixed("person", self._person.learned if self._person else {})
@@ -119,7 +118,7 @@ class Engine:
         header, arrays = archive.unpack(checkpoint)
         self._participant, self._run_name = header["participant"], header["run"]
         self._phase, self._run_number = header["phase"], header["run_number"]
-        self._closed_series.extend(header["closed_series"])
+        self._closed_series = header["closed_series"]
         self._source_faults = header["source_faults"]
         self._person = Person(self.model, section("person", arrays)) if self.model else None
         if stored := section("strategy", arrays):
@@ -136,8 +135,7 @@ class Engine:
             case m.RunStart():
                 self._start_run(message)
             case m.RunEnd():
-                if not (self._run and self._run.ending):
-                    self._open_run().end(message)
+                self._end_run(message)
             case m.Choice():
                 tracker = self._strategy or live.StrategyTracker()
                 self._outputs.append(tracker.update(message))
@@ -204,6 +202,19 @@ class Engine:
                 f"participant {self._participant}'s. For a new person, fit without --subject.",
             )
 
+    def _end_run(self, message: m.RunEnd) -> None:
+        if self._run and self._run.ending:
+            return
+        run = self._open_run()
+        if (
+            run.task is None
+            and run.untouched
+            and run.series
+            and run.series.sender != message.sender
+        ):
+            raise InputError("This run_end is for an earlier run: the scanner has begun another.")
+        run.end(message)
+
     def _trigger(self, message: m.Trigger) -> None:
         run = self._run
         if (run and run.ending) or (not run and self._phase != "idle"):
@@ -213,13 +224,14 @@ class Engine:
     def _volume(self, message: m.Volume) -> None:
         run = self._run
         if run and run.series and message.series == run.series.name:
-            run.series.check(message)
-            run.volume(message)
-            return
-        from_task = bool(run and run.task == message.sender)
-        is_straggler = message.series in self._closed_series
-        # Volumes that name no series are told from the last run's only by counting from 0 again.
-        if is_straggler and not from_task and (message.series or message.index):
+            if not begins_anew(message, run.series.fingerprint):
+                run.series.check(message)
+                run.volume(message)
+                return
+        elif self._is_straggler(message):
+            if run and not run.series:
+                text = "Volumes of a series whose run is over are coming, and are ignored."
+                run.alarms.once("warning", "series_ignored", text)
             return
         series = Series(message, self.model, self._preprocessor)
         if run and run.series and not run.ending and (run.task is not None or run.since_trigger):
@@ -233,6 +245,15 @@ class Engine:
         if not self.model:
             self._announce()
         self._run.volume(message)
+
+    def _is_straggler(self, volume: m.Volume) -> bool:
+        from_task = self._run and self._run.task == volume.sender
+        if from_task or volume.series not in self._closed_series:
+            return False
+        # A series with no name is told from the last one only by counting from 0 again.
+        if not volume.series:
+            return volume.index > 0
+        return not begins_anew(volume, self._closed_series[volume.series])
 
     def _follow_new_series(self, old: Run) -> None:
         self._restart()
@@ -278,7 +299,8 @@ class Engine:
             return
         run.close()
         if run.series and not series_may_resume:
-            self._closed_series.append(run.series.name)
+            closed = self._closed_series | {run.series.name: run.series.fingerprint}
+            self._closed_series = dict(list(closed.items())[-REMEMBERED_SERIES:])
         self._phase = phase
         self._announce()
         self._run = None

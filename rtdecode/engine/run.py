@@ -4,7 +4,7 @@ import math
 
 from rtdecode.config import Config
 from rtdecode.engine.alarms import Alarms
-from rtdecode.engine.clock import Clock
+from rtdecode.engine.clock import FAR_SECONDS, Clock
 from rtdecode.engine.volumes import Series, Timer
 from rtdecode.tracking import Person, Tracker
 from streams.messages import (
@@ -29,6 +29,9 @@ DOUBLE_CLICK_SECONDS = 0.005
 OVERDUE_TRS = 1.75
 ASSUMED_TR = 3.0
 MAX_KEPT_MESSAGES = 1000
+# Volumes of an earlier series that may still be on their way when the task's trigger comes.
+TRAILING_VOLUMES = 2
+IMAGING_FAULTS = ("volume_overdue", "unusable_volumes", "trigger_mismatch", "clock_mismatch")
 
 TaskEvent = EpisodeStart | Click | StepEnd | EpisodeEnd
 
@@ -46,8 +49,9 @@ class Run:
         self.alarms = Alarms(outputs)
         self.clock = Clock(self.alarms)
         self._latest_event, self._latest_click = -math.inf, -math.inf
+        self._event_before = -math.inf
         self._end: RunEnd | None = None
-        self._least_volumes = 0
+        self._least_volumes = self._trails_until = 0
         self.stopped = False
         # The task's messages from its first trigger on, until a volume shows which series it meant.
         self.since_trigger: list[Trigger | TaskEvent] = []
@@ -85,6 +89,8 @@ class Run:
         shift = self.clock.trigger(message, self.tr, arrived)
         self._keep(message, is_first=shift is not None)
         if shift is not None:
+            self._trails_until = arrived + TRAILING_VOLUMES if arrived else 0
+            self._event_before += shift
             self._latest_event, self._latest_click = (
                 self._latest_event + shift,
                 self._latest_click + shift,
@@ -100,13 +106,7 @@ class Run:
         if is_click and abs(time - self._latest_click) < DOUBLE_CLICK_SECONDS:
             self.alarms.warn("doubled_click", f"Two clicks came at {time:.3f} s. One is ignored.")
             return
-        if time < self._latest_event - DOUBLE_CLICK_SECONDS:
-            self.alarms.warn(
-                "late_event",
-                f"An event at {time:.3f} s came after one at {self._latest_event:.3f} s, "
-                "and is taken to follow it at once.",
-            )
-        time = self._latest_event = max(time, self._latest_event)
+        time = self._in_order(time)
         self._latest_click = time if is_click else -math.inf
         if not self.tracker or self._config.scan_paced:
             return
@@ -128,7 +128,8 @@ class Run:
         due = self.series.next
         if not self.series.add(message, self.alarms):
             return
-        self.since_trigger = []
+        if message.index >= self._trails_until:
+            self.since_trigger = []
         if self.stopped:
             self.series.skip_hole(self.alarms)
             self._expect_scans(True)
@@ -211,6 +212,21 @@ class Run:
     def _next_volume(self) -> int:
         return self.series.next if self.series else 0
 
+    def _in_order(self, time: float) -> float:
+        latest, before = self._latest_event, self._event_before
+        is_stray = before <= time < latest - FAR_SECONDS
+        if is_stray and (not self.tracker or self._config.scan_paced or self.tracker.rewind(time)):
+            text = f"An event was timed at {latest:.3f} s, but the next at {time:.3f} s. "
+            self.alarms.warn("stray_event", text + "It is moved back to there.")
+            latest = time
+        elif time < latest - DOUBLE_CLICK_SECONDS:
+            text = f"An event at {time:.3f} s came after one at {latest:.3f} s, "
+            self.alarms.warn("late_event", text + "and is taken to follow it at once.")
+        self._event_before, self._latest_event = latest, max(time, latest)
+        if self.series and self.tr and self.clock.triggered and not self.overdue:
+            self.clock.compare_event(self._latest_event, self.series.n_arrived * self.tr)
+        return self._latest_event
+
     def _keep(self, message: Trigger | TaskEvent, is_first: bool = False) -> None:
         if is_first or 0 < len(self.since_trigger) < MAX_KEPT_MESSAGES:
             self.since_trigger.append(message)
@@ -263,9 +279,9 @@ class Run:
     def _publish(self, stale: bool = False) -> None:
         if not self.tracker:
             return
-        unready = not self.series or self.series.aligning or "unusable_volumes" in self.alarms
-        faulty = self.overdue or self.stopped or "trigger_mismatch" in self.alarms
-        outputs = self.tracker.update(degraded=bool(unready or faulty))
+        unready = not self.series or self.series.aligning or self.stopped
+        self.tracker.faulty = unready or any(code in self.alarms for code in IMAGING_FAULTS)
+        outputs = self.tracker.update()
         if stale and isinstance(outputs[0], State):
             outputs[0].status = "stale"
         self._outputs += outputs

@@ -1,5 +1,6 @@
 """Puts a run's volumes in order, preprocesses them, and says how long to wait for missing ones."""
 
+import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -45,6 +46,8 @@ class Series:
     def __init__(self, first: Volume, model: Model | None, preprocessor: Preprocessor) -> None:
         """Raises InputError if such volumes cannot be used. `first` must still be added."""
         self.name, self.tr = first.series, model.tr if model else first.tr
+        self.sender = first.sender
+        self.fingerprint: int | None = None
         self._owner = "model" if model else "run"
         space, settings = (model.space, model.config) if model else (None, Config())
         self._start = lambda volume: preprocessor(
@@ -88,6 +91,8 @@ class Series:
         """Whether the volume was new, and in time."""
         if volume.index < self.next or volume.index in self._early:
             return False
+        if volume.index == 0:
+            self.fingerprint = fingerprint(volume)
         self._early[volume.index] = volume
         self.n_arrived = max(self.n_arrived, volume.index + 1)
         self._release()
@@ -162,6 +167,15 @@ class Series:
             with suppress(InputError):
                 self._preprocessor = self._start(volume)
         self._started, self._aligning = True, self._preprocessor.needs_alignment
+
+
+def fingerprint(volume: Volume) -> int:
+    return zlib.crc32(_checked_data(volume).astype(np.float32).tobytes())
+
+
+def begins_anew(volume: Volume, known: int | None) -> bool:
+    """Whether this is another scan's first volume, under the name of a series that we know."""
+    return volume.index == 0 and known is not None and fingerprint(volume) != known
 
 
 def _checked_data(volume: Volume) -> np.ndarray:

@@ -14,6 +14,8 @@ from rtdecode.evaluation.results import Evaluation
 def print_tables(result: Evaluation) -> None:
     console = Console(markup=False, highlight=False)
 
+    scored = {stage for stage in STAGES if len(result.rows(stage))}
+
     def show(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
         for i, name in enumerate(header):
@@ -23,7 +25,13 @@ def print_tables(result: Evaluation) -> None:
         console.print(Text(title, style="bold"), table)
 
     def by_stage(name: str, values: dict[str, float], form: str) -> list[str]:
-        return [name, *(format(values[stage], form) if stage in values else "" for stage in STAGES)]
+        return [
+            name,
+            *(
+                format(values[stage], form) if stage in scored & set(values) else ""
+                for stage in STAGES
+            ),
+        ]
 
     stages = [
         by_stage("Accuracy", result.accuracy, ".1%"),

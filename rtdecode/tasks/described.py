@@ -67,6 +67,8 @@ class GraphTask(Task):
             raise InputError(f'task.start is "{self.start}", but no edge leads from it.')
         if stranded := (self._final | set(self._moves)) - targets - {self.start}:
             raise InputError(f'No edge leads to the state "{min(stranded)}". Is it misspelt?')
+        if self._final and (stuck := targets - set(self._moves) - self._final):
+            raise InputError(f'The state "{min(stuck)}" is not final, and no edge leaves it.')
 
     def moves(self, state: str) -> list[Move]:
         return self._moves.get(state, [])

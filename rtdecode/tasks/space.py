@@ -1,6 +1,7 @@
 """A task unrolled into arrays: all that a model keeps of it."""
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -102,6 +103,8 @@ class StateSpace:
         turns = np.append(categories, np.full(-len(categories) % length, -1)).reshape(-1, 1, length)
         evidence = log(((turns == self.operators) | (turns < 0)).all(axis=2))
         graph = self.unweighted
+        with suppress(NoLegalPath):
+            return viterbi(graph, evidence, finished=True).edges
         try:
             return viterbi(graph, evidence, finished=False).edges
         except NoLegalPath:

@@ -9,8 +9,8 @@ from rtdecode.arrays import Floats
 from rtdecode.evidence.base import Spans
 from rtdecode.evidence.lda import Discriminant
 from rtdecode.evidence.scans import Scans, scans_through
-from rtdecode.evidence.shapes import KNOTS
-from rtdecode.model import in_percent
+from rtdecode.evidence.shapes import KNOTS, SHORTEST_STEP
+from rtdecode.model import uses_feedback
 from rtdecode.tracking.episode import Episode, TimedStep
 from rtdecode.tracking.person import Person
 
@@ -19,7 +19,7 @@ MEMORY_SECONDS = 150.0
 LEARNING_SECONDS = 20.0
 # What follows the steps being judged is taken as unknown steps of this length.
 UNKNOWN_STEP_SECONDS = 2.0
-BUSY_AFTER = {"click": 1.0, "pause": 0.2, "episode": 0.05}
+BUSY_AFTER_EPISODE = 0.05
 
 
 class Assessment(NamedTuple):
@@ -33,9 +33,10 @@ class Assessor:
         model = person.model
         self.use(person)
         self._evidence = model.evidence
-        self.scans = Scans(model.space.n_regions, model.tr, in_percent(model.space))
+        self.scans = Scans(model.space.n_regions, model.tr, model.percent)
         self._past = Spans(np.empty(0), np.empty(0), np.empty((0, len(model.categories))))
         self._slot_looks = self._evidence.slot_frequency.sum(axis=1)
+        self._feedback = uses_feedback(model.config, model.states)
         self._learned_scans = 0
 
     def use(self, person: Person) -> None:
@@ -60,10 +61,8 @@ class Assessor:
         )
         spans, wanted = own, slice(0, len(steps))
         if "response" in self.person.imaging.models and n_scans:
-            before = [self._past]
-            if earlier:
-                anything = np.tile(self._slot_looks.mean(axis=0), (len(earlier), 1))
-                before.append(Spans(*_times(earlier), anything))
+            known = self._past if self._feedback else self._unlabelled(*self._past[:2])
+            before = [known, self._unlabelled(*_times(earlier))] if earlier else [known]
             spans = _joined([*before, own, self._unknown_future(steps, n_scans)])
             first = len(self._past.onset) + len(earlier)
             wanted = slice(first, first + len(steps))
@@ -75,7 +74,7 @@ class Assessor:
         """A second pass knows more of each step's neighbours, from the first pass and the task."""
         steps = episode.pending[:stop]
         first = self.assess(steps, n_scans)
-        if "response" not in self.person.imaging.models or not n_scans:
+        if not (self._feedback and n_scans and "response" in self.person.imaging.models):
             return first
         looks = self._evidence.looks(first.joint, episode.window.posteriors(first.rows))
         return self.assess(steps, n_scans, looks=looks.sum(axis=1))
@@ -118,21 +117,32 @@ class Assessor:
         else:
             self.person.reset(self._learned_before)
             self._learned_scans = scans_through(self._past.end[-1] + KNOTS[-1] / 2, self.scans.tr)
-            self._past.prior[:] = self._slot_looks.mean(axis=0)
+            self._past = self._unlabelled(*self._past[:2])
         self.use(self.person)
 
     def shift(self, seconds: float) -> None:
         self._past = Spans(self._past.onset + seconds, self._past.end + seconds, self._past.prior)
 
+    def _unlabelled(self, onset: Floats, end: Floats) -> Spans:
+        return Spans(onset, end, np.tile(self._slot_looks.mean(axis=0), (len(onset), 1)))
+
     def _unknown_future(self, steps: Sequence[TimedStep], n_scans: int) -> Spans:
         last = steps[-1]
         until = min((n_scans - 0.5) * self.scans.tr, last.end + KNOTS[-1])
-        onset = np.arange(last.end, until, UNKNOWN_STEP_SECONDS)
-        prior = np.tile(self._slot_looks.mean(axis=0), (len(onset), 1))
+        gap, duty = (0.0, 1.0) if last.closer in ("click", None) else self._pace(steps)
+        onset = np.arange(last.end + gap, until, UNKNOWN_STEP_SECONDS)
+        _, end, prior = self._unlabelled(onset, onset + duty * UNKNOWN_STEP_SECONDS)
         prior[:1] = self._slot_looks[len(steps) % len(self._slot_looks)]
-        return Spans(
-            onset, onset + UNKNOWN_STEP_SECONDS, prior * BUSY_AFTER[last.closer or "click"]
-        )
+        busy = BUSY_AFTER_EPISODE if last.closer == "episode" else 1.0
+        return Spans(onset, end, prior * busy)
+
+    def _pace(self, steps: Sequence[TimedStep]) -> tuple[float, float]:
+        """The shortest recent gap between steps, and the share of recent time that steps took."""
+        onset, end = _times(steps)
+        onset, end = np.append(self._past.onset, onset)[-8:], np.append(self._past.end, end)[-8:]
+        gaps = np.maximum(onset[1:] - end[:-1], 0.0) if len(onset) > 1 else np.array([2.0])
+        busy = np.maximum(end - onset, SHORTEST_STEP).mean()
+        return float(gaps.min()), float(busy / (busy + gaps.mean()))
 
 
 def _times(steps: Sequence[TimedStep]) -> tuple[Floats, Floats]:

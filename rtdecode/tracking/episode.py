@@ -72,7 +72,7 @@ class Episode:
         self.committed: list[TimedStep] = []
         self.committed_rows: list[Floats] = []
         self.open = True
-        self.ended_by_task = False
+        self.ended_by_task = self.degraded = False
         self.rhythm = Rhythm(model.evidence.slot_frequency)
 
     @property

@@ -14,18 +14,20 @@ from rtdecode.evidence.scans import scans_through
 from rtdecode.tracking.assessor import Assessment, Assessor
 from rtdecode.tracking.episode import Closer, Episode, TimedStep, could_finish
 from rtdecode.tracking.person import Person
-from streams.messages import AnyOutput, Notice, State, Steps
+from streams.messages import AnyOutput, Notice, Stage, State, Status, Step, Steps
 
 # Past this many steps waiting for their scans, the oldest are committed without them.
 MAX_WAITING_STEPS = 2000
 MAX_STEPS_PER_MESSAGE = 200
+DISTRUSTED_TURNS = 3
 
 
 class Tracker:
     """Times are seconds into the run, and never go back. Call `update` after each change.
 
     `placed` says that those times are tied to the scans; until then, scans are not used.
-    `expects_scans` says that missing scans are worth waiting for.
+    `expects_scans` says that missing scans are worth waiting for, and `faulty` that the scans
+    are late, unusable or perhaps out of place.
     """
 
     def __init__(self, person: Person) -> None:
@@ -35,8 +37,9 @@ class Tracker:
         self._idle = Episode(model, 0).believe(None)
         self._outputs: list[AnyOutput] = []
         self._n_episodes = self.n_steps = 0
-        self._time = -math.inf
-        self._out_of_step = False
+        self._time = self._labelled_until = -math.inf
+        self._out_of_step = self.faulty = False
+        self._distrusted_turns = 0
         self.placed, self.expects_scans = model.config.scan_paced, True
 
     @property
@@ -49,10 +52,21 @@ class Tracker:
     def place(self, shift: float) -> None:
         """Ties the times to the scans. Times given so far were too small by `shift`."""
         self.placed, self._time = True, self._time + shift
+        self._labelled_until += shift
         self._assessor.shift(shift)
         for episode in self._episodes:
             for step in episode.committed + episode.pending:
                 step.onset, step.end = step.onset + shift, step.end + shift
+
+    def rewind(self, time: float) -> bool:
+        """Takes back times after `time`, unless a label already rests on one."""
+        if self._labelled_until > time:
+            return False
+        self._time = time
+        for episode in self._episodes:
+            for step in episode.pending:
+                step.onset, step.end = min(step.onset, time), min(step.end, time)
+        return True
 
     def start_episode(self, time: float) -> None:
         if (episode := self._current) and not episode.n_steps:
@@ -96,9 +110,9 @@ class Tracker:
         """Closes whatever is open. Scans may still follow."""
         self.end_episode(self._now if time is None else time, by_task=False)
 
-    def update(self, degraded: bool = False) -> list[AnyOutput]:
+    def update(self) -> list[AnyOutput]:
         """The provisional state, then whatever has become due."""
-        state = self._state(degraded)
+        state = self._state()
         return [state, *self.settle()]
 
     def settle(self) -> list[AnyOutput]:
@@ -129,7 +143,7 @@ class Tracker:
         scanned = self._n_scans * self._model.tr
         return max(self._time, scanned) if scanned or self._time == -math.inf else self._time
 
-    def _state(self, degraded: bool) -> State:
+    def _state(self) -> State:
         episode, step, now = self._current, self._open_step, self._now
         belief, trust = self._idle, 1.0
         if step:
@@ -159,8 +173,11 @@ class Tracker:
             next=self._named(belief.following),
             state=self._model.states.descriptions[belief.state],
             progress=None if math.isnan(progress) else progress,
-            degraded=degraded or not self.placed or trust < 0.5 or self._out_of_step,
+            degraded=self._degraded(trust),
         )
+
+    def _degraded(self, trust: float) -> bool:
+        return self.faulty or not self.placed or trust < 0.5 or self._out_of_step
 
     def _named(self, probabilities: Floats | None) -> dict[str, float]:
         if probabilities is None:
@@ -198,8 +215,15 @@ class Tracker:
         posteriors = episode.window.posteriors(assessment.rows, finished=finished)
         self._check_rhythm(episode, assessment.joint[episode.n_live :])
         live = episode.estimate(stop, assessment.rows, posteriors, finished)
-        self._outputs.append(Steps(stage="live", steps=live))
-        episode.n_scans = n_scans
+        episode.n_scans, self._labelled_until = n_scans, episode.pending[stop - 1].end
+        self._publish(episode, "live", live, assessment.trust)
+        self._distrusted_turns = self._distrusted_turns + 1 if assessment.trust < 0.5 else 0
+        if self._distrusted_turns == DISTRUSTED_TURNS:
+            self._warn(
+                "imaging_distrusted",
+                "The scans do not show the responses that the model expects, so they count for "
+                "little. Check the head's position, the protocol and the trigger.",
+            )
         if not is_last and len(posteriors) > self._model.config.inference.smoothing_lag:
             self._commit(episode, assessment, posteriors, finished=False)
 
@@ -217,7 +241,7 @@ class Tracker:
                 "No legal step follows the labels committed so far. Labels from step "
                 f"{steps[0].index} on follow the best estimate of the state instead.",
             )
-        self._outputs.append(Steps(stage="smoothed", status="committed", steps=labels))
+        self._publish(episode, "smoothed", labels, trust)
 
     def _finish(self, episode: Episode) -> None:
         length = self._model.states.operator_length
@@ -246,10 +270,7 @@ class Tracker:
                 "unfinished_episode",
                 f"Episode {episode.number} seems to have ended before the task was done.",
             )
-        steps = episode.in_hindsight(rows, finished)
-        for start in range(0, len(steps), MAX_STEPS_PER_MESSAGE):
-            chunk = steps[start : start + MAX_STEPS_PER_MESSAGE]
-            self._outputs.append(Steps(stage="offline", status="committed", steps=chunk))
+        self._publish(episode, "offline", episode.in_hindsight(rows, finished))
         self._assessor.close_episode(sound=not (episode.n_steps % length or self._out_of_step))
         if self._out_of_step:
             self._out_of_step = False
@@ -269,6 +290,16 @@ class Tracker:
                 "on the labels until the next episode."
             )
             self._outputs.append(Notice(level="alarm", code="out_of_step", text=text))
+
+    def _publish(
+        self, episode: Episode, stage: Stage, steps: list[Step], trust: float = 1.0
+    ) -> None:
+        episode.degraded |= (degraded := self._degraded(trust))
+        status: Status = "provisional" if stage == "live" else "committed"
+        degraded = episode.degraded if stage == "offline" else degraded
+        for start in range(0, len(steps), MAX_STEPS_PER_MESSAGE):
+            part = steps[start : start + MAX_STEPS_PER_MESSAGE]
+            self._outputs.append(Steps(stage=stage, status=status, steps=part, degraded=degraded))
 
     def _warn(self, code: str, text: str) -> None:
         self._outputs.append(Notice(level="warning", code=code, text=text))

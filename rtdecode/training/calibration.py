@@ -13,8 +13,8 @@ from rtdecode.evidence.noise import whiten
 from rtdecode.evidence.response import Amplitudes, ResponseModel
 from rtdecode.evidence.scans import scans_through
 from rtdecode.evidence.shapes import binned_design, collapse
-from rtdecode.inference import Graph, forward_backward
-from rtdecode.tasks import StateSpace
+from rtdecode.inference import forward_backward
+from rtdecode.model import Model
 from rtdecode.training.data import LabelledRun, per_run
 from rtdecode.training.folds import Folds
 
@@ -45,36 +45,40 @@ class Calibration:
         )
 
 
-def windows(
-    run: LabelledRun, scored: Bools, guess: Floats, size: int, lag: int
-) -> Iterator[tuple[int, Spans, slice]]:
-    """(scans, spans, wanted) as the live decoder would see them, `size` steps at a time.
+class Windows(NamedTuple):
+    """Cuts runs up as the live decoder sees them, `size` steps at a time.
 
-    Earlier steps are known, as committed ones nearly are. Of the others there is only `guess`.
+    `guesses` are what clicks alone say of each run's steps. With `feedback`, earlier steps are
+    known instead, as committed ones nearly are.
     """
-    steps = np.flatnonzero(scored)
-    prior = np.vstack([run.looks[: steps[0]], guess[steps[0] :]])
-    for start in range(steps[0], steps[-1] + 1, size):
-        wanted = slice(start, min(start + size, steps[-1] + 1))
-        n_scans = scans_through(run.end[wanted][-1], run.tr) + lag
-        yield n_scans, Spans(run.onset, run.end, prior), wanted
-        prior[wanted] = run.looks[wanted]
+
+    runs: Sequence[LabelledRun]
+    guesses: Sequence[Floats]
+    size: int
+    feedback: bool
+
+    def of(self, number: int, scored: Bools, lag: int) -> Iterator[tuple[int, Spans, slice]]:
+        """(scans, spans, wanted) for the scored steps of one run."""
+        run, steps, prior = self.runs[number], np.flatnonzero(scored), self.guesses[number].copy()
+        known = 0
+        for start in range(steps[0], steps[-1] + 1, self.size):
+            if self.feedback:
+                prior[known:start], known = run.looks[known:start], start
+            wanted = slice(start, min(start + self.size, steps[-1] + 1))
+            n_scans = scans_through(run.end[wanted][-1], run.tr) + lag
+            yield n_scans, Spans(run.onset, run.end, prior), wanted
 
 
 def calibrate(
-    models: Sequence[ResponseModel],
-    runs: Sequence[LabelledRun],
-    folds: Folds,
-    guesses: Sequence[Floats],
-    size: int,
+    models: Sequence[ResponseModel], folds: Folds, windows: Windows
 ) -> tuple[Calibration, Floats]:
     """`models[k]` has not seen fold k. Also returns every step's log-likelihoods."""
-    calibration = _gains(models, runs, folds)
+    calibration = _gains(models, windows.runs, folds)
     models = [calibration.apply(model) for model in models]
     found: list[tuple[ResponseModel, Amplitudes, Floats]] = []
     for fold, number, scored in folds.held_out():
-        model, run = models[fold], runs[number]
-        for n_scans, spans, wanted in windows(run, scored, guesses[number], size, model.lag):
+        model, run = models[fold], windows.runs[number]
+        for n_scans, spans, wanted in windows.of(number, scored, model.lag):
             amplitudes = model.amplitudes(run.scans, n_scans, spans, wanted)
             found.append((model, amplitudes, run.looks[wanted] @ model.means))
     calibration.step_variance = _step_variance(found)
@@ -145,15 +149,21 @@ def stack(log_likelihoods: Sequence[Floats], guess: Floats, truth: Floats) -> St
     return Stack(best / unit, softmax(log_guess + np.tensordot(best, parts, axes=1)))
 
 
-def sequence_weight(
-    states: StateSpace, graph: Graph, log_likelihoods: Floats, runs: Sequence[LabelledRun]
-) -> float:
-    """How much to weaken per-scan evidence, whose errors repeat from one scan to the next."""
-    rows = per_run(log_likelihoods[:, states.operators[:, 0]], runs)
+def sequence_weight(model: Model, log_likelihoods: Floats, runs: Sequence[LabelledRun]) -> float:
+    """How much to weaken the imaging evidence, where neighbouring steps share their errors.
+
+    A path multiplies its steps' evidence as if they were independent.
+    """
+    episodes = [
+        (model.timing.likelihoods((run.end - run.onset)[steps]), imaging[steps])
+        for run, imaging in zip(runs, per_run(log_likelihoods, runs), strict=True)
+        for steps in run.episodes()
+    ]
     truth = np.vstack([run.looks * (run.category[:, None] >= 0) for run in runs])
 
     def cost(weight: float) -> float:
-        posteriors = np.vstack([forward_backward(graph, weight * evidence) for evidence in rows])
-        return -(truth * np.log(states.category_probabilities(posteriors) + 1e-300)).sum()
+        rows = (model.evidence.rows(model.evidence.joint(t, weight * i)) for t, i in episodes)
+        posteriors = np.vstack([forward_backward(model.graph, r, finished=False) for r in rows])
+        return -(truth * np.log(model.states.category_probabilities(posteriors) + 1e-300)).sum()
 
-    return float(minimize_scalar(cost, bounds=(0.02, 1), options={"xatol": 0.02}).x)
+    return float(minimize_scalar(cost, bounds=(0, 1), options={"xatol": 0.03}).x)

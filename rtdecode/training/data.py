@@ -13,17 +13,15 @@ from rtdecode.arrays import Floats, Ints
 from rtdecode.config import Config
 from rtdecode.engine.volumes import TR_TOLERANCE
 from rtdecode.evidence.base import Spans
-from rtdecode.evidence.scans import Scans, scans_through
+from rtdecode.evidence.scans import Scans, has_levels, scans_through
 from rtdecode.evidence.timing import contexts
-from rtdecode.model import in_percent
 from rtdecode.parallel import parallel_map
 from rtdecode.preprocess import Space, build_space, first_usable, reduce_run
 from rtdecode.tasks import StateSpace, Task
-from rtdecode.tasks.build import build_task
+from rtdecode.tasks.build import REST, build_task
 from rtdecode.tasks.space import unroll
 from streams.errors import InputError
 
-REST = "rest"
 UNLABELLED = -1
 # A held-out episode's response lingers in the scans for this long after it.
 RESPONSE_SECONDS = 15.0
@@ -124,14 +122,12 @@ def load(runs: Sequence[Run], config: Config) -> tuple[Setup, list[LabelledRun]]
     calls = [(space, config, run) for run in runs]
     small = sum(run.n_volumes * int(np.prod(run.shape)) for run in runs) < PARALLEL_ABOVE_VALUES
     reduced = parallel_map(_reduce, calls, "Reading runs", serial=small)
-    labelled = []
+    labelled, percent = [], has_levels(*reduced[0])
     for run, steps, signals, places in zip(runs, events, reduced, placed, strict=True):
         times = steps.onset, steps.onset + steps.duration, steps.episode
         looks = known_looks(places[0], setup.n_categories)
         labelled.append(
-            LabelledRun(
-                run.subject, run.name, first.tr, in_percent(space), *signals, *times, *places, looks
-            )
+            LabelledRun(run.subject, run.name, first.tr, percent, *signals, *times, *places, looks)
         )
     return setup, labelled
 
@@ -162,6 +158,8 @@ def _steps(run: Run, config: Config) -> Events:
     middle = onset + run.tr / 2
     row = events.onset.searchsorted(middle, side="right") - 1
     inside = (row >= 0) & (middle < (events.onset + events.duration)[row])
+    if not inside.any():
+        raise InputError(f"{run.name}: no events row covers the middle of a scan. Give durations.")
     labels = [events.label[r] if within else REST for r, within in zip(row, inside, strict=True)]
     return Events(onset, np.full(len(onset), run.tr), labels, np.zeros(len(onset), np.int64))
 

@@ -15,7 +15,7 @@ from rtdecode.training.calibration import sequence_weight
 from rtdecode.training.data import LabelledRun, Setup
 from rtdecode.training.folds import make_folds
 from rtdecode.training.group import Group, Summary
-from rtdecode.training.imaging import Choice, Chooser
+from rtdecode.training.imaging import Choice, Chooser, describe
 from rtdecode.training.lda import CaseSums, fit_discriminant, papers_sums
 from rtdecode.training.response import ResponseFit
 from rtdecode.training.transitions import fit_transitions, move_sums
@@ -69,19 +69,16 @@ def fit_model(setup: Setup, plan: Plan) -> Model:
         setup = replace(setup, task=task, states=unroll(task)[0])
         transitions = setup.states.normalised(setup.states.weight)
         behaviour.evidence = replace(behaviour.evidence, operators=setup.states.operators)
-        if choice.log_likelihoods is not None:
-            graph = setup.states.unweighted.with_probabilities(transitions)
-            weight = sequence_weight(setup.states, graph, choice.log_likelihoods, plan.runs)
-            choice.imaging.weights = {k: w * weight for k, w in choice.imaging.weights.items()}
         delay = choice.imaging.lag + setup.config.inference.smoothing_lag
         choice.notes.append(f"A scan's label is committed {delay} scans after it.")
     else:
         parts = ([move_sums(setup, own)] if own else []) + ([group.moves] if group else [])
         transitions = fit_transitions(setup, parts[0].mean_turns, sum(parts[1:], parts[0]))
     adapts = not own and settings.adapt and setup.config.timing.method == "pooled"
-    return Model(
+    model = Model(
         setup.config,
         setup.tr,
+        plan.runs[0].percent,
         setup.space,
         setup.states,
         transitions,
@@ -93,6 +90,11 @@ def fit_model(setup: Setup, plan: Plan) -> Model:
         choice.pattern_prior,
         group.timing if adapts and group else None,
     )
+    if choice.log_likelihoods is not None and setup.states.operator_length == 1:
+        weight = sequence_weight(model, choice.log_likelihoods, plan.runs)
+        model.imaging.weights = {kind: w * weight for kind, w in model.imaging.weights.items()}
+    model.notes[:0] = describe(model.imaging) if choice.candidates else []
+    return model
 
 
 def weighted_cases(own: CaseSums | None, group: Group | None) -> CaseSums:

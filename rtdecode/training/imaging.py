@@ -13,7 +13,8 @@ from rtdecode.evidence.imaging import Imaging
 from rtdecode.evidence.patterns import PatternPrior
 from rtdecode.evidence.response import ResponseModel
 from rtdecode.evidence.shapes import delay_of
-from rtdecode.training.calibration import Calibration, calibrate, stack, windows
+from rtdecode.model import uses_feedback
+from rtdecode.training.calibration import Calibration, Windows, calibrate, stack
 from rtdecode.training.data import LabelledRun, Setup
 from rtdecode.training.folds import Folds
 from rtdecode.training.lda import case_counts, case_sums, fit_discriminant
@@ -22,8 +23,7 @@ from rtdecode.training.sums import total, total_without
 SHRINKAGES = (None, 0.3, 0.6)
 LONGEST_LAG_SECONDS = 8.0
 MAX_LAGS = 9
-# Imaging must improve the held-out predictions by this many nats in all to be used. Chance does
-# that about once in 400 tries, which leaves room for the settings that are tried.
+# Imaging must improve the held-out predictions by this many nats in all to be used.
 LEAST_GAIN = 4.0
 
 # (fold left out or None, lag, shrinkage) to an uncalibrated model
@@ -55,12 +55,13 @@ class Chooser:
     def __init__(
         self, setup: Setup, runs: Sequence[LabelledRun], folds: Folds, guesses: Sequence[Floats]
     ) -> None:
-        self._setup, self._runs, self._folds, self._guesses = setup, runs, folds, guesses
+        self._setup, self._runs, self._folds = setup, runs, folds
         self._guess = np.vstack(guesses)
         self._labelled = np.concatenate([run.category for run in runs]) >= 0
         self._truth = np.vstack([run.looks for run in runs]) * self._labelled[:, None]
         config = setup.config
-        self._size = (config.inference.smoothing_lag + 1) * setup.states.operator_length
+        size = (config.inference.smoothing_lag + 1) * setup.states.operator_length
+        self._windows = Windows(runs, guesses, size, uses_feedback(config, setup.states))
         self._lag = None if config.imaging.lag == "auto" else config.imaging.lag
         shrinkage = config.imaging.shrinkage
         self._shrinkages = SHRINKAGES if shrinkage == "auto" else (shrinkage,)
@@ -79,7 +80,7 @@ class Chooser:
             f"Inside the training runs, steps taken one at a time were {self._accuracy(posterior)} "
             f"right with imaging and {self._accuracy(self._guess)} right without."
         )
-        if gains.sum() < LEAST_GAIN:
+        if gains.sum() < LEAST_GAIN * self._repeats():
             verdict = (
                 f"Imaging adds nothing over clicks that these {len(gains):,} steps can show, "
                 "so the model ignores it."
@@ -90,12 +91,17 @@ class Chooser:
             k: float(w) for k, w in zip(candidates, weights, strict=True) if w or k == "response"
         }
         imaging = Imaging({kind: candidates[kind].build() for kind in kept}, kept)
-        notes = [_describe(model, kept[kind]) for kind, model in imaging.models.items()]
-        return Choice(imaging, [*notes, scores], np.tensordot(weights, parts, axes=1), candidates)
+        return Choice(imaging, [scores], np.tensordot(weights, parts, axes=1), candidates)
+
+    def _repeats(self) -> float:
+        """How many steps count as one: the scans of a block share their errors."""
+        if not self._setup.config.scan_paced:
+            return 1.0
+        return len(self._truth) / sum(1 + np.count_nonzero(np.diff(r.category)) for r in self._runs)
 
     def _response(self, source: ResponseSource, shrinkage: float | None) -> Candidate:
         models = [source(fold, self._lag, shrinkage) for fold in range(self._folds.n_folds)]
-        calibration, scores = calibrate(models, self._runs, self._folds, self._guesses, self._size)
+        calibration, scores = calibrate(models, self._folds, self._windows)
 
         def build() -> EvidenceModel:
             return calibration.apply(source(None, self._lag, shrinkage))
@@ -108,7 +114,7 @@ class Chooser:
         middle = [self._shrinkages[len(self._shrinkages) // 2]]
         lag = self._lag
         if lag is None:
-            lag = self._best([self._discriminants(lag, middle)[0] for lag in lags]).lag
+            lag = max(lags, key=lambda lag: self._score(self._discriminants(lag, middle)[0]))
         return self._best(self._discriminants(lag, self._shrinkages))
 
     def _discriminants(self, lag: int, shrinkages: Sequence[float | None]) -> list[Candidate]:
@@ -131,7 +137,7 @@ class Chooser:
             scores = [
                 models[fold].judge(runs[i].scans, *window).log_likelihood
                 for fold, i, scored in folds.held_out()
-                for window in windows(runs[i], scored, self._guesses[i], len(scored), lag)
+                for window in self._windows._replace(size=len(scored)).of(i, scored, lag)
             ]
             whole = total(sums)
             return Candidate(
@@ -141,11 +147,11 @@ class Chooser:
         return [candidate(shrinkage) for shrinkage in shrinkages]
 
     def _best(self, candidates: Sequence[Candidate]) -> Candidate:
-        def score(candidate: Candidate) -> float:
-            posterior = stack([candidate.log_likelihoods], self._guess, self._truth).posterior
-            return self._log_scores(posterior).sum()
+        return candidates[0] if len(candidates) == 1 else max(candidates, key=self._score)
 
-        return candidates[0] if len(candidates) == 1 else max(candidates, key=score)
+    def _score(self, candidate: Candidate) -> float:
+        posterior = stack([candidate.log_likelihoods], self._guess, self._truth).posterior
+        return self._log_scores(posterior).sum()
 
     def _log_scores(self, posterior: Floats) -> Floats:
         return (self._truth * np.log(posterior + 1e-300)).sum(axis=1)[self._labelled]
@@ -155,9 +161,12 @@ class Chooser:
         return f"{hits.sum() / max(1, self._labelled.sum()):.0%}"
 
 
-def _describe(model: EvidenceModel, weight: float) -> str:
-    if isinstance(model, ResponseModel):
-        name = f"the response model (its response is half done after {delay_of(model.shape):.1f} s)"
-    else:
+def describe(imaging: Imaging) -> list[str]:
+    notes = []
+    for kind, model in imaging.models.items():
         name = "a linear discriminant"
-    return f"Chose {name} with a lag of {model.lag} scans, at weight {weight:.2f}."
+        if isinstance(model, ResponseModel):
+            name = f"the response model (half done after {delay_of(model.shape):.1f} s)"
+        weight = imaging.weights[kind]
+        notes.append(f"Chose {name} with a lag of {model.lag} scans, at weight {weight:.2f}.")
+    return notes

@@ -69,69 +69,80 @@ class GroupResponse:
         return PatternPrior(whitener, patterns @ whitener, self.precision)
 
 
+@dataclass
+class _BinnedSums(Sums):
+    """As `PatternSums`, with a column for each bin of the response's shape."""
+
+    xx: Floats
+    xy: Floats
+    n_scans: float
+
+
 class ResponseFit:
-    """One person's runs, whitened and summed by fold."""
+    """One person's runs, whitened and summed by fold. No fold's labels reach another's sums."""
 
     def __init__(
         self, runs: Sequence[LabelledRun], folds: Folds, group: GroupResponse | None
     ) -> None:
-        self._group, self._tr = group, runs[0].tr
-        self._spatial: dict[tuple[int | None, float | None], Noise] = {}
-        spatial = _rough_spatial_noise(runs)
-        self.noise = _temporal_noise(runs, spatial)
-        self._signal = np.vstack([self._whiten(run, run.scans.change) for run in runs])
-        self._fold_of = np.concatenate(folds.scan)
+        self._group, self._tr, self._n_categories = group, runs[0].tr, runs[0].looks.shape[1]
+        self._rough = _rough_spatial_noise(runs)
+        self.noise = _temporal_noise(runs, self._rough)
+        fold_of = np.concatenate(folds.scan)
+        self._rows = [fold_of == fold for fold in range(folds.n_folds)]
         self._used = np.concatenate([run.scans.weights for run in runs]) > 0
-        binned = np.vstack([self._whiten(run, binned_design(run.times, run.spans)) for run in runs])
-        sums = binned.T @ binned, spatial.whiten(binned.T @ self._signal), self._used.sum()
-        self.shape = best_shape(*sums, group.shape if group else None)
-        self._columns = collapse(self.shape, runs[0].looks.shape[1])
-        design = binned @ self._columns
-        residual = self._signal - design @ _ridge(design.T @ design, design.T @ self._signal)
+        signal = np.vstack([self._whiten(run, run.scans.change) for run in runs])
+        self._signals = [signal[rows] for rows in self._rows]
+        self._shapes: dict[int | None, Floats] = {}
+        designs = self.relabel(runs)
+        columns = collapse(self._shape(None), self._n_categories)
         step = np.median(np.concatenate([run.end - run.onset for run in runs])) / self._tr
-        block = max(1, round(step))
-        self._scatters = [
-            _scatter(residual[self._fold_of == k], block) for k in range(folds.n_folds)
-        ]
-        self._sum(design)
+        self._scatters = []
+        for binned, seen in zip(designs, self._signals, strict=True):
+            design = binned @ columns
+            residual = seen - design @ _ridge(design.T @ design, design.T @ seen)
+            self._scatters.append(_scatter(residual, max(1, round(step))))
 
-    def relabel(self, runs: Sequence[LabelledRun]) -> None:
-        """Takes the same runs with other `looks`."""
-        designs = [
-            self._whiten(run, binned_design(run.times, run.spans) @ self._columns) for run in runs
+    def relabel(self, runs: Sequence[LabelledRun]) -> list[Floats]:
+        """Takes the same runs with other `looks`, and returns each fold's design."""
+        binned = np.vstack([self._whiten(run, binned_design(run.times, run.spans)) for run in runs])
+        designs = [binned[rows] for rows in self._rows]
+        self._sums = [
+            _BinnedSums(design.T @ design, design.T @ signal, self._used[rows].sum())
+            for design, signal, rows in zip(designs, self._signals, self._rows, strict=True)
         ]
-        self._sum(np.vstack(designs))
+        return designs
 
-    def summary(self) -> PersonResponse:
-        return PersonResponse(total(self._sums), self.shape, self.noise)
+    def summary(self, left_out: int | None = None) -> PersonResponse:
+        shape, binned = self._shape(left_out), total_without(self._sums, left_out)
+        columns = collapse(shape, self._n_categories)
+        scatter = sum(part for fold, part in enumerate(self._scatters) if fold != left_out)
+        xx, xy = columns.T @ binned.xx @ columns, columns.T @ binned.xy
+        return PersonResponse(
+            PatternSums(xx, xy, np.asarray(scatter), binned.n_scans), shape, self.noise
+        )
 
     def model(
         self, left_out: int | None, lag: int | None, shrinkage: float | None
     ) -> ResponseModel:
-        sums, group = total_without(self._sums, left_out), self._group
-        if (left_out, shrinkage) not in self._spatial:
-            others = (group.scatter, group.n_scans) if group else None
-            self._spatial[left_out, shrinkage] = Noise(
-                sums.scatter, sums.n_scans, shrinkage, others
-            )
+        person, group = self.summary(left_out), self._group
+        sums, others = person.sums, (group.scatter, group.n_scans) if group else None
         if group:
             patterns = posterior_patterns(sums.xx, sums.xy, group.mean, group.precision)
         else:
             patterns = _ridge(sums.xx, sums.xy)
-        spatial = self._spatial[left_out, shrinkage]
-        return _model(patterns, spatial, self.shape, self.noise, self._tr, lag)
+        spatial = Noise(sums.scatter, sums.n_scans, shrinkage, others)
+        return _model(patterns, spatial, person.shape, self.noise, self._tr, lag)
+
+    def _shape(self, left_out: int | None) -> Floats:
+        if left_out not in self._shapes:
+            sums = total_without(self._sums, left_out)
+            usual = self._group.shape if self._group else None
+            white = self._rough.whiten(sums.xy)
+            self._shapes[left_out] = best_shape(sums.xx, white, sums.n_scans, usual)
+        return self._shapes[left_out]
 
     def _whiten(self, run: LabelledRun, series: Floats) -> Floats:
         return whiten(series, run.scans.weights, self.noise)
-
-    def _sum(self, design: Floats) -> None:
-        self._sums = []
-        for fold, scatter in enumerate(self._scatters):
-            rows = self._fold_of == fold
-            own = design * rows[:, None]
-            self._sums.append(
-                PatternSums(own.T @ own, own.T @ self._signal, scatter, self._used[rows].sum())
-            )
 
 
 def _model(

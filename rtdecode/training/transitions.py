@@ -9,6 +9,7 @@ from scipy.special import gammaln
 from rtdecode.arrays import Floats
 from rtdecode.training.data import LabelledRun, Setup
 from rtdecode.training.sums import Sums
+from streams.errors import InputError
 
 # Candidates for how many observations the task's own probabilities are worth.
 STRENGTHS = np.geomspace(0.5, 500, 10)
@@ -49,6 +50,15 @@ def move_sums(setup: Setup, runs: Sequence[LabelledRun]) -> MoveSums:
     counted = np.array(lengths)[finished] if any(finished) else np.array(lengths)
     visits = np.bincount(states.source, taken)[states.source]
     expected = visits * task_probabilities(setup, counted.mean())
+    if len(barred := np.flatnonzero((taken > 0) & (expected == 0))):
+        names = ", ".join(
+            states.categories[c] for c in states.operators[states.operator[barred[0]]]
+        )
+        raise InputError(
+            f"Subject {runs[0].subject} took [{names}] in the state "
+            f'"{states.descriptions[states.source[barred[0]]]}", where its weight is 0. '
+            "Give it a weight, or set transitions.uniform above 0."
+        )
     return MoveSums(taken, expected, counted.sum(), len(counted))
 
 

@@ -79,7 +79,7 @@ def test_mistakes_get_one_line_and_destroy_nothing(tmp_path, data):
         (("decode", stored.bold_path, "--model", haxby, "--out", tmp_path / "o"), "not a model"),
         (
             ("decode", stored.bold_path, "--model", tmp_path / "m", "--out", stored.events_path),
-            "inputs",
+            "not a table from decode",
         ),
         (("fit", data / "haxby", "--config", "memory-game", "--out", tmp_path / "o"), "scissors"),
         (("fit", cohort()[0], "--out", stored.events_path), "is not a model"),

@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from replay.bids import open_run
 from rtdecode import Model, archive
 from streams.errors import InputError
-from tests.support.core import messages, model, play
+from tests.support.core import labels, messages, model, play, write_task
 
 
 def rewritten(header=None, **changes):
@@ -25,6 +26,17 @@ def test_a_saved_model_gives_the_same_outputs(tmp_path, which):
     assert play(messages(), Model.load(tmp_path / "new" / "model.npz")) == play(
         messages(), model(*which)
     )
+
+
+def test_a_version_1_model_opens_whole(tmp_path):
+    """The file is a group's model, fitted to the other five of these synthetic runs."""
+    paths = write_task(tmp_path, lambda rng: [rng.choice(list("abc"), 30).tolist()], 6, people=3)
+    stored = Model.load(Path(__file__).with_name("model-v1.npz"))
+    assert stored.pattern_prior
+    assert stored.timing_prior
+    assert set(stored.imaging.models) == {"response", "lda"}
+    run = open_run(paths[0])
+    assert labels(play(messages(run), stored)) == run.events(labels=True).label
 
 
 def test_a_newer_version_is_refused_by_name():

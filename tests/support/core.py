@@ -55,7 +55,9 @@ def notices(outputs):
     return [(output.level, output.code) for output in outputs if isinstance(output, Notice)]
 
 
-def write_task(folder, episodes_of_run, n_runs=4, delay=2, strength=0.6, duration=4.0, seed=0):
+def write_task(
+    folder, episodes_of_run, n_runs=4, people=1, delay=2, strength=0.6, duration=4.0, seed=0
+):
     """Runs at TR 2 s in which each category adds a pattern to 30 voxels, `delay` scans late."""
     rng, patterns, paths = np.random.default_rng(seed), {}, []
     for run in range(1, n_runs + 1):
@@ -69,5 +71,7 @@ def write_task(folder, episodes_of_run, n_runs=4, delay=2, strength=0.6, duratio
         numbers = np.repeat(np.arange(len(episodes)), [len(episode) for episode in episodes])
         events = Events(onset, np.full(len(names), duration), names, numbers)
         data = (1000 + 10 * signal).T.reshape(6, 5, 1, -1).astype(np.float32)
-        paths.append(write_run(folder, "01", "test", run, data, np.eye(4), 2.0, events))
+        paths.append(
+            write_run(folder, f"0{run % people + 1}", "test", run, data, np.eye(4), 2.0, events)
+        )
     return paths

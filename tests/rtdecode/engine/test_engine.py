@@ -234,3 +234,46 @@ def test_any_sequence_of_inputs_labels_every_step_once(seed):
         ]
         assert indices == [list(range(len(indices[0])))] * 3
         assert all(0 <= s.confidence <= 1 and s.duration >= 0 for s in steps(own))
+
+
+@pytest.mark.parametrize("name", ["", "a"])
+def test_a_series_that_starts_again_under_its_old_name_is_a_new_run(name):
+    first = [volume(i, name) for i in range(4)]
+    again = [volume(i, name, data=volume(i + 9).data) for i in range(2)]
+    outputs = feed(Engine(model()), START, m.Trigger(time=0), *first, first[0], *again)
+    assert scanned(outputs) == [(1, 0), (1, 1), (1, 2), (1, 3), (2, 0), (2, 1)]
+
+
+def test_ignored_volumes_are_pointed_out_when_a_run_has_none():
+    outputs = feed(Engine(model()), START, volume(0), START, volume(1), volume(2))
+    assert notices(outputs) == [("warning", "series_ignored")]
+
+
+def test_a_late_run_end_does_not_close_the_next_series():
+    inputs = [START, m.Trigger(time=0), volume(0), volume(0, "b"), m.RunEnd(sender="task")]
+    assert scanned(feed(Engine(model()), *inputs, START, volume(1, "b")))[-1] == (2, 1)
+
+
+def test_one_event_timed_far_ahead_does_not_drag_the_later_ones_with_it():
+    inputs = messages()
+    at = [i for i, message in enumerate(inputs) if isinstance(message, m.Click)][10]
+    outputs = play([*inputs[:at], m.StepEnd(time=5000), *inputs[at:]])
+    assert ("warning", "stray_event") in notices(outputs)
+    assert [s.onset for s in steps(outputs)] == [s.onset for s in steps(play(inputs))]
+
+
+def test_events_on_another_clock_raise_an_alarm_and_mark_their_labels():
+    start, _, *rest = messages()
+    outputs = play([start, m.Trigger(time=-500), *rest])
+    assert ("alarm", "clock_mismatch") in notices(outputs)
+    assert all(output.degraded for output in outputs if isinstance(output, m.Steps))
+    assert not any(output.degraded for output in play(messages()) if isinstance(output, m.Steps))
+
+
+def test_a_lasting_jump_in_the_signal_spoils_few_labels():
+    inputs = messages()
+    jumped = [
+        replace(i, data=i.data * 1.1) if isinstance(i, m.Volume) and i.index > 60 else i
+        for i in inputs
+    ]
+    assert np.mean(np.array(labels(play(jumped), "live")) == labels(play(inputs), "live")) > 0.9

@@ -3,8 +3,9 @@ import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import rtdecode
-from replay.bids import open_run
-from rtdecode.evidence.shapes import delay_of
+from replay.bids import open_run, write_run
+from replay.events import Events
+from rtdecode.evidence.shapes import delay_of, gamma_shape, step_responses
 from rtdecode.training.lda import case_sums, fit_discriminant
 from streams.errors import InputError
 from tests.support.core import cohort, write_task
@@ -72,3 +73,30 @@ def test_unlabelled_steps_are_allowed(tmp_path):
 def test_an_unknown_subject_is_named_with_the_known_ones():
     with pytest.raises(InputError, match=r"subject 9\. The subjects: 01, 02, 03, 04"):
         rtdecode.fit(cohort()[0], "memory-game-paper", "9")
+
+
+def test_demeaned_signals_decode_as_well_as_raw_ones(tmp_path):
+    for number, path in enumerate(write_task(tmp_path / "raw", trials), 1):
+        run = open_run(path)
+        data = np.stack(list(run.volumes()), axis=-1) - 1000
+        data[..., :2] = abs(data[..., :2])  # A run can begin above its mean everywhere.
+        write_run(
+            tmp_path / "demeaned", "01", "test", number, data, run.affine, 2.0, run.events(True)
+        )
+    assert not rtdecode.fit(tmp_path / "demeaned").percent
+    assert rtdecode.evaluate(tmp_path / "demeaned", jobs=1).accuracy["smoothed"] > 0.95
+
+
+@pytest.mark.parametrize("method", ["auto", "response"])
+def test_fast_steps_in_a_fixed_order_give_no_false_confidence(tmp_path, method):
+    rng = np.random.default_rng(0)
+    patterns = rng.normal(0, 0.3, (4, 30))
+    for number in range(1, 4):
+        onset = 10 + np.cumsum(rng.uniform(0.6, 0.8, 200))
+        category, times = (np.arange(200) + rng.integers(4)) % 4, np.arange(85) * 2.0 + 1
+        signal = step_responses(times, onset, onset, gamma_shape(5, 2.2, 0.1)) @ patterns[category]
+        data = (1000 + 50 * signal + rng.normal(0, 5, signal.shape)).T.reshape(6, 5, 1, -1)
+        events = Events(onset, np.zeros(200), ["abcd"[c] for c in category], np.zeros(200, int))
+        write_run(tmp_path, "01", "test", number, data, np.eye(4), 2.0, events)
+    result = rtdecode.evaluate(tmp_path, overrides={"imaging.method": method}, jobs=1)
+    assert result.rows("offline")["confidence"].mean() < result.accuracy["offline"] + 0.25
