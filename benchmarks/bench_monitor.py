@@ -16,7 +16,7 @@ import aiohttp
 import numpy as np
 
 from benchmarks.measure import Result, median_seconds, run_command
-from streams.messages import Input, RunEnd, RunStart, Volume
+from streams.messages import AbortRun, Input, RunStart, Volume
 from streams.sender import Sender
 from tests.support.service import ServeProcess, rehearsal, wait_until
 
@@ -131,7 +131,7 @@ def latency(
 def alarm(service: ServeProcess, tr: float) -> Result:
     data = np.random.default_rng(0).normal(1000, 10, (6, 6, 1))
     with Sender(service.address) as sender:
-        for message in (RunEnd(volumes=0), RunStart(participant="p", run="alarm")):
+        for message in (AbortRun(), RunStart(participant="p", run="alarm")):
             sender.put(message)
         sender.finish()
         with monitors(service, 1) as alarms:

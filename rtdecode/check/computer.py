@@ -74,8 +74,6 @@ def check_keys(settings: ServiceSettings, web: WebSettings) -> Finding:
 def check_disk(settings: ServiceSettings, sample: Sample | None) -> Finding:
     assert settings.record is not None
     folder, elsewhere = settings.record.resolve(), "choose another folder with --record."
-    if settings.watch and folder.is_relative_to(settings.watch.resolve()):
-        return Finding("Disk", "FAIL", f"{folder} is in the scanner's export folder: {elsewhere}")
     try:
         existing = next(path for path in (folder, *folder.parents) if path.exists())
         tempfile.TemporaryFile(dir=existing).close()

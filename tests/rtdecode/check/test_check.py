@@ -139,10 +139,6 @@ def test_disk_space_is_judged_in_hours(found, monkeypatch, free, grade):
     assert found()["Disk"].startswith(grade)
 
 
-def test_recording_into_the_export_folder_fails(found, tmp_path):
-    assert "export folder" in found(watch=tmp_path)["Disk"]
-
-
 @pytest.mark.parametrize(
     ("days", "hosts", "start"),
     [(825, ["192.0.2.1"], "ok"), (825, [], "warn"), (10, ["192.0.2.1"], "warn"), (0, [], "FAIL")],
