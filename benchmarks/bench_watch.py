@@ -69,8 +69,9 @@ def latencies(
             task.finish()
             time.sleep(rng.uniform(*PAUSE_SECONDS))
             with (folder / f"new_{message.index:06d}.dcm").open("wb", buffering=0) as file:
-                file.write(content)
+                # Before the write, or the service could take this core and get a head start.
                 written = time.perf_counter()
+                file.write(content)
             while not has_scan(task.receive(60), message.index):
                 pass
             times.append(time.perf_counter() - written)

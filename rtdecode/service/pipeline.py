@@ -3,7 +3,9 @@
 import contextlib
 import queue
 import sqlite3
+import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -29,6 +31,9 @@ class Pipeline:
 
     An input is decoded while it is being stored, unless `store_first`. That is for a resumed
     service: if an input is what killed the last one, the next resume must find it and leave it out.
+
+    Waking a thread can cost more than decoding a volume. So a watched volume is stored along with
+    its outputs, and the decode thread stores them itself when it has nothing else to do.
     """
 
     def __init__(
@@ -47,7 +52,9 @@ class Pipeline:
         self._undecoded, self._idle_seconds = 0, IDLE_SECONDS
         self._failed_at = 0.0
         self._alarmed_run: int | None = None
-        self._to_store: queue.SimpleQueue[Entry | Outcome | None] = queue.SimpleQueue()
+        self._to_store: deque[Entry | Outcome] = deque()
+        self._storing = threading.Lock()
+        self._calls: queue.SimpleQueue[bool] = queue.SimpleQueue()  # False ends the store thread
         self._to_decode: queue.SimpleQueue[Entry | None] = queue.SimpleQueue()
         self._stopping = False
         threads = ThreadPoolExecutor(2, "rtdecode")
@@ -58,40 +65,47 @@ class Pipeline:
         threads.shutdown(wait=False)
 
     def put(self, item: Entry | Outcome) -> None:
-        self._to_store.put(item)
+        self._to_store.append(item)
         if isinstance(item, Entry) and not self._store_first:
             self._to_decode.put(item)
+            if item.on_file:
+                return
+        self._calls.put(True)
 
     def stop(self) -> None:
         """Ends both threads. Inputs that are stored but not decoded are left for a resume."""
         self._stopping = True
         self._to_decode.put(None)
         self.workers[1].exception()
-        self._to_store.put(None)
+        self._calls.put(False)
         self.workers[0].exception()
 
     def _decode(self) -> None:
         while (entry := self._to_decode.get()) is not None and not self._stopping:
-            self._to_store.put(self._decoder.handle(entry))
+            self._to_store.append(self._decoder.handle(entry))
+            if self._to_decode.empty() and not self._storing.locked():
+                self._store_all()
+            self._calls.put(True)
 
     def _store(self) -> None:
-        while True:
-            items = [self._next_item()]
-            while len(items) < BATCH and not self._to_store.empty():
-                items.append(self._to_store.get())
-            batch = [item for item in items if item is not None]
-            if batch:
-                self._commit(batch)
-            if len(batch) < len(items):
-                return
+        while self._next_call():
+            self._store_all()
+        self._store_all()
 
-    def _next_item(self) -> Entry | Outcome | None:
-        if self._writer is not None and not self._undecoded:
+    def _next_call(self) -> bool:
+        if self._writer is not None:
             with contextlib.suppress(queue.Empty):
-                return self._to_store.get(timeout=self._idle_seconds)
-            self._idle_seconds = IDLE_SECONDS
-            self._writer.consolidate()
-        return self._to_store.get()
+                return self._calls.get(timeout=self._idle_seconds)
+            with self._storing:
+                if not (self._undecoded or self._to_store):
+                    self._idle_seconds = IDLE_SECONDS
+                    self._writer.consolidate()
+        return self._calls.get()
+
+    def _store_all(self) -> None:
+        with self._storing:
+            while count := min(len(self._to_store), BATCH):
+                self._commit([self._to_store.popleft() for _ in range(count)])
 
     def _commit(self, batch: Batch) -> None:
         for item in batch:

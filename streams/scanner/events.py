@@ -5,10 +5,11 @@ import logging
 import os
 from enum import Enum, auto
 from queue import SimpleQueue
+from typing import Any
 
 from watchdog import events
 from watchdog.observers import Observer
-from watchdog.observers.api import BaseObserver
+from watchdog.observers.api import BaseObserver, EventQueue
 
 # Its messages quote folder names, which can hold a patient's.
 logging.getLogger("watchdog").setLevel(logging.CRITICAL)
@@ -29,6 +30,20 @@ CHANGES: dict[type[events.FileSystemEvent], Change] = {
 }
 
 
+class _Shortcut(EventQueue):
+    """Hands each event over in the thread that found it, which spares waking another."""
+
+    def __init__(self, handler: events.FileSystemEventHandler) -> None:
+        super().__init__()
+        self._handler = handler
+
+    def put(self, item: Any, block: bool = True, timeout: float | None = None) -> None:
+        if isinstance(item, tuple):
+            self._handler.dispatch(item[0])
+        else:  # the observer's own signal to stop
+            super().put(item, block, timeout)
+
+
 class FileEvents(events.FileSystemEventHandler):
     def __init__(self) -> None:
         self.queue: SimpleQueue[tuple[str, Change]] = SimpleQueue()
@@ -39,7 +54,10 @@ class FileEvents(events.FileSystemEventHandler):
             self.queue.put((os.fsdecode(event.dest_path or event.src_path), change))
 
     def start(self, folder: str) -> None:
-        observer = Observer()
+        class Direct(Observer):  # type: ignore[valid-type, misc]
+            event_queue = _Shortcut(self)
+
+        observer = Direct()
         with contextlib.suppress(OSError):  # such as the system's limit on watches
             observer.schedule(self, folder, recursive=True, event_filter=list(CHANGES))
             observer.start()

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 LOOK_SECONDS = 0.003
 # While events work, looking is a safety net, and stays out of the way of decoding.
 TRUSTING_LOOK_SECONDS, TRUSTING_DELAY_SECONDS = 0.01, 0.2
+TRUSTING_PAUSE_SECONDS = 0.001  # within a listing, so that the thread with the events gets a turn
 # Looking rests after each volume, because it would share Python's lock with the decoding.
 REST_SECONDS = 0.02
 RECONNECT_SECONDS = 0.05
@@ -112,7 +113,9 @@ class Watcher:
 
     def _take_events(self) -> None:
         wait = TRUSTING_LOOK_SECONDS if self._events_work else LOOK_SECONDS
-        wait = max(0 if self._tree.is_listing else wait, self._rest_until - time.monotonic())
+        if self._tree.is_listing:
+            wait = TRUSTING_PAUSE_SECONDS if self._events_work else 0.0
+        wait = max(wait, self._rest_until - time.monotonic())
         with contextlib.suppress(Empty):
             for _ in range(1024):
                 path, change = self._events.queue.get(timeout=wait)
