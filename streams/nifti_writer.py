@@ -13,7 +13,7 @@ from isal import igzip, igzip_threaded
 TYPE_CODES = {"u1": 2, "i2": 4, "i4": 8, "f4": 16, "f8": 64, "i1": 256, "u2": 512, "u4": 768}
 TYPE_CODES |= {"i8": 1024, "u8": 1280}
 MILLIMETRES_AND_SECONDS, ALIGNED = 10, 2
-THREADED_VOXELS = 2**25  # below this, stopping the threads takes longer than they save
+THREADED_VOXELS = 2**24  # below this, stopping the threads takes longer than they save
 
 
 def write_image(

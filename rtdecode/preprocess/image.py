@@ -44,9 +44,8 @@ class Image:
     def smoothed(self, fwhm_mm: float) -> "Image":
         x, y, z = (_taps(fwhm_mm / size) for size in voxel_sizes(self.affine))
         source = self.voxels.T
-        out, plane = np.empty_like(source), np.empty_like(source[0])
-        row = np.empty(source.shape[2] + len(x), dtype=np.float32)
-        kernels.blur(source, x, y, z, plane, row, out)
+        out = np.empty_like(source)
+        kernels.blur(source, x, y, z, out)
         return Image(out.T, self.affine)
 
     def sample(self, matrix: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -3,6 +3,8 @@
 import numpy as np
 from numba import njit
 
+BLOCK = 256  # points that are placed together, so that placing them vectorises
+
 _compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
 
 
@@ -12,48 +14,73 @@ def blur(
     taps_x: np.ndarray,
     taps_y: np.ndarray,
     taps_z: np.ndarray,
-    plane: np.ndarray,
-    row: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """A separable filter that repeats the edges. `plane` and `row` are scratch space."""
+    """A separable filter that repeats the edges. Each pass runs over a whole slice at once."""
     depth, height, width = image.shape
-    reach = len(taps_x) // 2
+    area, reach_x, reach_y = height * width, len(taps_x) // 2, len(taps_y) // 2
+    flat, wide = image.ravel(), width + 2 * reach_x
+    tall = np.empty((height + 2 * reach_y, width), np.float32)
+    plane = np.empty((height, width), np.float32)
+    padded, result = np.empty((height, wide), np.float32), np.empty((height, wide), np.float32)
+    middle = tall.ravel()[reach_y * width : reach_y * width + area]
     for z in range(depth):
-        for y in range(height):
-            for x in range(width):
-                plane[y, x] = 0
+        middle[:] = 0
         for k in range(len(taps_z)):
-            tap, source = taps_z[k], min(max(z + k - len(taps_z) // 2, 0), depth - 1)
-            for y in range(height):
-                for x in range(width):
-                    plane[y, x] += tap * image[source, y, x]
+            source = min(max(z + k - len(taps_z) // 2, 0), depth - 1)
+            _add(middle, taps_z[k], flat[source * area :])
+        for k in range(reach_y):
+            for x in range(width):
+                tall[k, x] = tall[reach_y, x]
+                tall[reach_y + height + k, x] = tall[reach_y + height - 1, x]
+        plane[:] = 0
+        for k in range(len(taps_y)):
+            _add(plane.ravel(), taps_y[k], tall.ravel()[k * width :])
+        for y in range(height):
+            for k in range(reach_x):
+                padded[y, k], padded[y, reach_x + width + k] = plane[y, 0], plane[y, width - 1]
+            for x in range(width):
+                padded[y, np.uintp(reach_x + x)] = plane[y, x]
+        result[:] = 0
+        for k in range(len(taps_x)):
+            _add(result.ravel()[: height * wide - 2 * reach_x], taps_x[k], padded.ravel()[k:])
         for y in range(height):
             for x in range(width):
-                row[x + reach] = 0
-                out[z, y, x] = 0
-            for k in range(len(taps_y)):
-                tap, source = taps_y[k], min(max(y + k - len(taps_y) // 2, 0), height - 1)
-                for x in range(width):
-                    row[x + reach] += tap * plane[source, x]
-            for k in range(reach):
-                row[k], row[reach + width + k] = row[reach], row[reach + width - 1]
-            for k in range(len(taps_x)):
-                tap = taps_x[k]
-                for x in range(width):
-                    out[z, y, x] += tap * row[x + k]
+                out[z, y, x] = result[y, x]
 
 
 @_compiled
-def _spline(position: float, length: int) -> tuple:
-    """The three voxels around a position on one axis, and their quadratic B-spline weights."""
-    position = min(position, length - 1.0) if position > 0 else 0.0
-    middle = int(position + 0.5)
-    off = np.float32(position - middle)
-    half = np.float32(0.5)
-    low, high = half * (half - off) * (half - off), half * (half + off) * (half + off)
-    voxels = np.uintp(max(middle - 1, 0)), np.uintp(middle), np.uintp(min(middle + 1, length - 1))
-    return voxels, (low, np.float32(1) - low - high, high)
+def _add(total: np.ndarray, tap: float, source: np.ndarray) -> None:
+    for n in range(len(total)):
+        total[n] += tap * source[n]
+
+
+@_compiled
+def _place(
+    line: np.ndarray,
+    points: np.ndarray,
+    start: int,
+    length: int,
+    stride: int,
+    offsets: np.ndarray,
+    weights: np.ndarray,
+    inset: np.ndarray,
+) -> None:
+    """On one axis, the three voxels around each point and their quadratic B-spline weights."""
+    a, b, c = points[0, start:], points[1, start:], points[2, start:]
+    m0, m1, m2, m3 = line[0], line[1], line[2], line[3]
+    last, step, half = np.int32(length - 1), np.int32(stride), np.float32(0.5)
+    for n in range(len(inset)):
+        position = m0 * a[n] + m1 * b[n] + m2 * c[n] + m3
+        inset[n] = min(inset[n], min(position, last - position))
+        position = min(position, float(last)) if position > 0 else 0.0
+        middle = np.int32(position + 0.5)
+        off = np.float32(position - middle)
+        low, high = half * (half - off) * (half - off), half * (half + off) * (half + off)
+        weights[0, n], weights[1, n], weights[2, n] = low, np.float32(1) - low - high, high
+        offsets[0, n] = max(middle - 1, 0) * step
+        offsets[1, n] = middle * step
+        offsets[2, n] = min(middle + 1, last) * step
 
 
 @_compiled
@@ -62,24 +89,26 @@ def sample(
 ) -> None:
     """The image at `m` times each point, and how many voxels inside the outermost ones that is."""
     depth, height, width = image.shape
-    for n in range(points.shape[1]):
-        a, b, c = points[0, n], points[1, n], points[2, n]
-        x = m[0, 0] * a + m[0, 1] * b + m[0, 2] * c + m[0, 3]
-        y = m[1, 0] * a + m[1, 1] * b + m[1, 2] * c + m[1, 3]
-        z = m[2, 0] * a + m[2, 1] * b + m[2, 2] * c + m[2, 3]
-        inset[n] = min(min(min(x, width - 1 - x), min(y, height - 1 - y)), min(z, depth - 1 - z))
-        (x0, x1, x2), (w0, w1, w2) = _spline(x, width)
-        rows, row_weights = _spline(y, height)
-        slices, slice_weights = _spline(z, depth)
-        total = np.float32(0)
-        for i in range(3):
-            s, part = slices[i], np.float32(0)
-            for j in range(3):
-                r = rows[j]
-                line = w0 * image[s, r, x0] + w1 * image[s, r, x1] + w2 * image[s, r, x2]
-                part += row_weights[j] * line
-            total += slice_weights[i] * part
-        values[n] = total
+    lengths, strides = (width, height, depth), (1, width, width * height)
+    flat = image.ravel()
+    at, w = np.empty((3, 3, BLOCK), np.uint32), np.empty((3, 3, BLOCK), np.float32)
+    inset[:] = np.inf
+    for start in range(0, points.shape[1], BLOCK):
+        insets = inset[start : start + BLOCK]
+        for axis in range(3):
+            _place(m[axis], points, start, lengths[axis], strides[axis], at[axis], w[axis], insets)
+        for n in range(len(insets)):
+            x0, x1, x2 = at[0, 0, n], at[0, 1, n], at[0, 2, n]
+            w0, w1, w2 = w[0, 0, n], w[0, 1, n], w[0, 2, n]
+            total = np.float32(0)
+            for i in range(3):
+                part = np.float32(0)
+                for j in range(3):
+                    row = at[2, i, n] + at[1, j, n]
+                    line = w0 * flat[row + x0] + w1 * flat[row + x1] + w2 * flat[row + x2]
+                    part += w[1, j, n] * line
+                total += w[2, i, n] * part
+            values[start + n] = total
 
 
 @_compiled
