@@ -72,12 +72,16 @@ class Playback:
         model.digest = ""  # Spares writing out a model that is never stored.
         self._engine = Engine(model, _AlreadyReduced)
         self._clicks = not model.config.scan_paced
+        self._needs_context = "response" in model.imaging.models
 
     def play(self, run: LabelledRun, steps: slice) -> list[Answer]:
         """The provisional belief is noted at each volume."""
         n_volumes = len(run.weights)
         if steps.stop < len(run.onset):
             n_volumes = min(n_volumes, scans_through(run.end[steps][-1] + KNOTS[-1], run.tr))
+        # Responses to the episode before linger, and a live decoder would know its clicks.
+        before = [e.start for e in run.episodes() if e.stop == steps.start and self._needs_context]
+        scored_from, steps = steps.start, slice(min([steps.start, *before]), steps.stop)
         answers = []
         for now, message in run_messages(_Stored(run, steps, n_volumes), events=self._clicks):
             for output in self._engine.handle(message):
@@ -101,4 +105,4 @@ class Playback:
                     ]
                 elif isinstance(output, Notice) and output.code == "refused":
                     raise InputError(f"{run.name}: {output.text}")
-        return answers
+        return [answer for answer in answers if answer.step >= scored_from]
