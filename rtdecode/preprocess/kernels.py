@@ -78,9 +78,9 @@ def _place(
         off = np.float32(position - middle)
         low, high = half * (half - off) * (half - off), half * (half + off) * (half + off)
         weights[0, n], weights[1, n], weights[2, n] = low, np.float32(1) - low - high, high
-        offsets[0, n] = max(middle - 1, 0) * step
+        offsets[0, n] = (middle - (middle > 0)) * step
         offsets[1, n] = middle * step
-        offsets[2, n] = min(middle + 1, last) * step
+        offsets[2, n] = (middle + (middle < last)) * step
 
 
 @_compiled

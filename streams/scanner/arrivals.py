@@ -55,6 +55,7 @@ class Arrivals:
         self._tails: dict[tuple, tuple[int, int]] = {}
         self._closes_are_reported = False
         self._newest_image = 0
+        self._delivered = ("", 0.0)
 
     def __contains__(self, path: str) -> bool:
         return header_file(path) in self._files
@@ -75,6 +76,8 @@ class Arrivals:
         file.read_at = None
         if is_temporary(path):
             file.busy_until = time.monotonic() + RENAME_SECONDS
+        elif header == self._delivered[0]:  # most likely a late event, so its decoding goes first
+            file.busy_until = max(file.busy_until, self._delivered[1] + REREAD_SECONDS)
 
     def complete(self) -> Iterator[Arrival | None]:
         """Each finished file. None marks a read that gave nothing, so the caller can stop there."""
@@ -95,6 +98,7 @@ class Arrivals:
             else:
                 if self._is_complete(file, contents, now):
                     del self._files[path]
+                    self._delivered = (path, now)
                     yield Arrival(path, contents.parts, _modified(file) / 1e9)
                     continue
             # A large file that keeps changing gets half of the time at most.
