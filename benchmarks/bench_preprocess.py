@@ -25,7 +25,7 @@ SETTINGS = PreprocessSettings()
 def speed(volumes: list[np.ndarray], affine: np.ndarray, kind: str) -> Result:
     space = build_space(volumes[0], affine, SETTINGS)
     run = RunPreprocessor(space, SETTINGS, volumes[0], affine)
-    for volume in volumes[:1] * 2:  # The reference is prepared, then confirmed.
+    for volume in (volumes[0], volumes[0] * 1.001):  # The reference is prepared, then confirmed.
         run.process(volume)
     times = []
     for volume in volumes[1:] * 3:
@@ -40,7 +40,8 @@ def set_up(volume: np.ndarray, affine: np.ndarray) -> Result:
     space = build_space(volume, affine, SETTINGS)
     elsewhere = moved(volume, affine, Head(volume, affine).pose([6, 6, 5, 8, 0, 0]))
     seconds = median_seconds(lambda: reduce_run(space, SETTINGS, [elsewhere], affine), repeats=3)
-    peak = peak_mb(lambda: reduce_run(space, SETTINGS, [elsewhere] * 3, affine))
+    run = [elsewhere * gain for gain in (1, 1.001, 1.002)]
+    peak = peak_mb(lambda: reduce_run(space, SETTINGS, run, affine))
     return Result(f"register and prepare a {describe(space.shape)} run", seconds, peak_mb=peak)
 
 

@@ -23,6 +23,7 @@ from streams.errors import InputError
 
 MAX_REFERENCES = 10
 UNUSABLE_FOR_ALARM = 3
+NEVER_ALIKE = 32  # Voxels. Fewer whole numbers can repeat by chance.
 UNUSABLE_DVARS = 100.0  # What a blank volume would score.
 
 
@@ -73,6 +74,7 @@ class RunPreprocessor:
         self._reducer: Reducer | None = None
         self._references = self._reference_voxels = self._unusable = 0
         self._detector = SpikeDetector(settings.spike_ratio)
+        self._content, self._stuck = b"", False
         self._regions = space.levels if space else np.empty(0)
         self._good_motion = [0.0] * 6
         self._motion = self._good_motion if self.realigns else None
@@ -84,6 +86,8 @@ class RunPreprocessor:
             return self._refusal
         if self._unusable < UNUSABLE_FOR_ALARM:
             return None
+        if self._stuck:
+            return "The same image keeps coming under new numbers. Check the scanner's export."
         return "The volumes are blank or damaged, or the head has left the field of view."
 
     @property
@@ -106,6 +110,10 @@ class RunPreprocessor:
                 f"This volume is {describe(volume.shape)}, "
                 f"but the run began with {describe(self._shape)}."
             )
+        self._stuck = self._is_copy(volume)
+        if self._stuck:
+            self._unusable += 1
+            return Scan(self._regions.copy(), None, None, 0.0, True, 0.0)
         settled = self._detector.settled
         if not settled and (not self._reducer or self._is_fuller(volume)) and self._adopt(volume):
             moved = 0.0 if self.realigns else None
@@ -121,6 +129,11 @@ class RunPreprocessor:
         if self._reducer and self._adopt(volume):
             scan = scan._replace(motion=self._motion)
         return scan._replace(weight=0.0)
+
+    def _is_copy(self, volume: np.ndarray) -> bool:
+        """Noise never leaves two scans alike, so a copy of the last volume holds no news."""
+        before, self._content = self._content, volume.tobytes(order="A")
+        return self._content == before and volume.size >= NEVER_ALIKE and not is_blank(volume)
 
     def _is_fuller(self, volume: np.ndarray) -> bool:
         """True if the reference lacks voxels that this volume has, as a half-written one does."""

@@ -59,6 +59,25 @@ def test_two_equally_spoiled_volumes_do_not_vouch_for_each_other():
     assert spikes(volumes) == [30, 31]
 
 
+@pytest.mark.parametrize("start", [0, 30])
+def test_a_stuck_source_counts_for_nothing_and_is_named_until_it_recovers(start):
+    volumes = series()
+    volumes[start + 1 : start + 6] = volumes[start]
+    run, weights, problems = RunPreprocessor(None, SETTINGS, volumes[0], None), [], []
+    for volume in volumes:
+        weights.append(run.process(volume).weight)
+        problems.append(run.problem)
+    assert weights[start + 1 : start + 8] == [0, 0, 0, 0, 0, 1, 1]
+    assert np.flatnonzero([bool(p) for p in problems]).tolist() == [start + i for i in (3, 4, 5)]
+    assert "same image" in problems[start + 3]
+
+
+def test_a_few_whole_numbers_may_repeat():
+    volumes = series(regions=2).round()
+    volumes[31] = volumes[30]
+    assert scans(volumes)[31].weight == 1
+
+
 def test_a_lasting_change_becomes_the_new_normal():
     volumes = series()
     volumes[30:] *= 1.1

@@ -146,7 +146,7 @@ def test_known_motion_of_a_real_head_is_recovered(real):
     (first, *_), affine = real
     head = Head(first, affine)
     truth = head.random_poses(6)
-    found = head.realign([first, first, *(moved(first, affine, pose) for pose in truth)])
+    found = head.realign([first, first * 1.001, *(moved(first, affine, pose) for pose in truth)])
     assert head.distance(found[1:], truth) < 0.02
 
 
