@@ -154,7 +154,7 @@ class Hub:
 
     def _route(self, name: str, peer: Peer) -> None:
         if name in self.sequencer.senders:
-            self._routes.setdefault(name, _Route(peer)).peer = peer
+            self._routes.setdefault(name, _Route(peer, needs_output=self.log.last)).peer = peer
 
     def _send_ack(self, name: str) -> None:
         route, sender = self._routes.get(name), self.sequencer.senders.get(name)

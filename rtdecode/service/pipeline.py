@@ -72,6 +72,11 @@ class Pipeline:
                 return
         self._calls.put(True)
 
+    def commit(self, outcomes: list[Outcome]) -> None:
+        """Returns once they are stored and reported."""
+        self._to_store.extend(outcomes)
+        self._store_all()
+
     def stop(self) -> None:
         """Ends both threads. Inputs that are stored but not decoded are left for a resume."""
         self._stopping = True

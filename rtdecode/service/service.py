@@ -68,6 +68,9 @@ class Service:
             )
             self._begin(start)
             stack.push_async_callback(self._end)
+            # Acks will call the resumed inputs handled, so their outputs must be out first.
+            await asyncio.to_thread(self._pipeline.commit, start.unpublished)
+            self._router.serve(self.hub)
             if settings.watch is not None:
                 watcher = watching(settings, start.volumes, self._offer, self._announce)
                 await stack.enter_async_context(watcher)
@@ -165,9 +168,6 @@ class Service:
         self._schedule = Schedule(self._offer, self._announce, lambda: self._volumes_queued > 0)
         if start.latest is not None:
             self._schedule.follow(start.latest)
-        for outcome in start.unpublished:
-            self._pipeline.put(outcome)
-        self._router.serve(self.hub)
         self._tick()
 
     async def _end(self) -> None:

@@ -108,6 +108,16 @@ def test_a_resume_from_a_recording_with_holes_says_so(day):
     assert "resume_differs" in day.codes()
 
 
+def test_outputs_that_a_crash_took_are_stored_again_before_anyone_is_served(day):
+    run = rehearsal()
+    path = day.life(run.model, run.messages[:-1])
+    with closing(sqlite3.connect(path)) as database, database:
+        n_outputs = database.execute("DELETE FROM outputs").rowcount
+        database.execute("UPDATE progress SET handled = 0")
+    with serving(run.model, port=day.port, record=day.folder) as service:
+        assert service.hub.log.last >= n_outputs
+
+
 def test_an_engine_bug_is_one_alarm_before_and_after_a_resume(day, monkeypatch):
     run, handle = rehearsal(), Engine.handle
     monkeypatch.setattr(
