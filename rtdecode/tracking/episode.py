@@ -34,6 +34,13 @@ class Belief(NamedTuple):
     state: int
 
 
+class _TurnStart(NamedTuple):
+    key: tuple[int, bytes]
+    belief: Floats
+    expected: Floats  # log P(operator)
+    state: int
+
+
 def path_objective(
     model: Model, graph: Graph, rows: Floats, posteriors: Floats
 ) -> tuple[Graph, Floats]:
@@ -74,6 +81,7 @@ class Episode:
         self.open = True
         self.ended_by_task = self.degraded = False
         self.rhythm = Rhythm(model.evidence.slot_frequency)
+        self._turn_start: _TurnStart | None = None
 
     @property
     def n_steps(self) -> int:
@@ -88,20 +96,19 @@ class Episode:
         return stop if is_over else 0
 
     def believe(self, rows: Floats | None) -> Belief:
-        belief = self.window.belief
         if rows is None:
+            belief = self.window.belief
             return Belief(None, self._first_step(belief), self._states.likeliest(belief))
         slot = (len(self.pending) - 1) % self._states.operator_length
         completes_turn = slot == self._states.operator_length - 1
         graph, membership = self._model.graph, self._states.membership
-        beliefs = forward(graph, rows if completes_turn else rows[:-1], belief).beliefs
-        before = beliefs[len(rows) - 1]
-        posterior = softmax(next_operator(graph, before, rows.shape[1]) + rows[-1])
-        following = (
-            self._first_step(beliefs[-1]) if completes_turn else posterior @ membership[slot + 1]
-        )
-        reached = beliefs[-1] if self.pending[-1].closer else before
-        return Belief(posterior @ membership[slot], following, self._states.likeliest(reached))
+        _, before, expected, state = self._before_turn(rows[:-1])
+        posterior = softmax(expected + rows[-1])
+        if not completes_turn:
+            return Belief(posterior @ membership[slot], posterior @ membership[slot + 1], state)
+        after = forward(graph, rows[-1:], before).beliefs[1]
+        state = self._states.likeliest(after) if self.pending[-1].closer else state
+        return Belief(posterior @ membership[slot], self._first_step(after), state)
 
     def estimate(self, stop: int, rows: Floats, posteriors: Floats, finished: bool) -> list[Step]:
         """The live labels of the latest turn."""
@@ -130,6 +137,16 @@ class Episode:
         posteriors = forward_backward(self._model.graph, rows, finished=finished)
         edges = best_path(self._model, self._model.graph, rows, finished, posteriors)
         return self._label_path(self.committed, edges, posteriors)
+
+    def _before_turn(self, earlier: Floats) -> _TurnStart:
+        """Most messages change only the latest turn's evidence, so the last result is kept."""
+        key = len(self.committed), earlier.tobytes()
+        if self._turn_start is None or self._turn_start.key != key:
+            graph = self._model.graph
+            belief = forward(graph, earlier, self.window.belief).beliefs[-1]
+            expected = next_operator(graph, belief, earlier.shape[1])
+            self._turn_start = _TurnStart(key, belief, expected, self._states.likeliest(belief))
+        return self._turn_start
 
     def _first_step(self, belief: Floats) -> Floats | None:
         logs = next_operator(self._model.graph, belief, len(self._states.operators))
