@@ -38,14 +38,20 @@ def parallel_map(
     description: str,
     *,
     serial: bool = False,
+    threads: bool = False,
 ) -> list[T]:
-    """`function(*arguments)` for each call, in order. Always serial outside a `workers` block."""
+    """`function(*arguments)` for each call, in order. Always serial outside a `workers` block.
+
+    `threads` start at once, and suit work that is mostly in compiled code.
+    """
     if serial or len(calls) < 2:
         return [function(*arguments) for arguments in progress(calls, description)]
     from joblib import Parallel, delayed
     from joblib.parallel import get_active_backend
 
     streams_results = get_active_backend()[0].supports_return_generator
-    pool = Parallel(return_as="generator" if streams_results else "list")
+    pool = Parallel(
+        return_as="generator" if streams_results else "list", prefer="threads" if threads else None
+    )
     results = pool(delayed(function)(*arguments) for arguments in calls)
     return list(progress(results, description, len(calls)))

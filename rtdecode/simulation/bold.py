@@ -1,7 +1,8 @@
 """Synthetic region signals, about as hard to classify as the paper's (53% of single scans)."""
 
+from itertools import pairwise
+
 import numpy as np
-from scipy.signal import lfilter
 
 from replay.events import Events
 from rtdecode.arrays import Floats
@@ -59,4 +60,8 @@ class Brain:
 
 
 def _autoregressive(rho: float, shape: tuple[int, int], rng: np.random.Generator) -> Floats:
-    return lfilter([np.sqrt(1 - rho**2)], [1, -rho], rng.standard_normal(shape), axis=0)
+    # scipy.signal has this filter, but takes longer to import than a run takes to simulate.
+    series = np.sqrt(1 - rho**2) * rng.standard_normal(shape)
+    for before, row in pairwise(series):
+        row += rho * before
+    return series

@@ -31,8 +31,9 @@ def write_cohort(
     ]
     # The first run also starts the data set, so no two workers write its description.
     first = _write_run(*calls[0])
-    small = len(calls) < (6 if whole_brain else 200)
-    return [first, *parallel_map(_write_run, calls[1:], "Simulating", serial=small)]
+    small = not whole_brain and len(calls) < 200
+    rest = parallel_map(_write_run, calls[1:], "Simulating", serial=small, threads=whole_brain)
+    return [first, *rest]
 
 
 def _write_run(out: Path, seed: int, person: int, run: int, games: int, whole_brain: bool) -> Path:

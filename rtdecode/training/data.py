@@ -26,7 +26,7 @@ UNLABELLED = -1
 # A held-out episode's response lingers in the scans for this long after it.
 RESPONSE_SECONDS = 15.0
 # Below this many voxel values, starting worker processes takes longer than the work.
-PARALLEL_ABOVE_VALUES = 100_000_000
+PARALLEL_ABOVE_VALUES = 200_000_000
 
 
 @dataclass(eq=False)
