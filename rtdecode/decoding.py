@@ -30,9 +30,8 @@ class DecodedStep(NamedTuple):
 
 def decode_run(run: Run, model: Model) -> list[DecodedStep]:
     timed = run_messages(run, events=not model.config.scan_paced)
-    return decoded_steps(
-        _checked(drive(Engine(model), (m for _, m in progress(timed, "Decoding"))), run.name)
-    )
+    messages = (message for _, message in progress(timed, "Decoding"))
+    return decoded_steps(_checked(drive(Engine(model), messages, states=False), run.name))
 
 
 def decoded_steps(outputs: Iterable[AnyOutput]) -> list[DecodedStep]:

@@ -38,8 +38,11 @@ class Engine:
         self._source_faults: dict[str, str] = {}
         self._outputs: list[m.AnyOutput] = []
         self._n_stamped = 0
+        self._wants_state = True
 
-    def handle(self, message: m.AnyInput) -> list[m.AnyOutput]:
+    def handle(self, message: m.AnyInput, state: bool = True) -> list[m.AnyOutput]:
+        """Without `state`, the provisional state is not worked out. No label depends on it."""
+        self._wants_state = state
         if message.origin:
             message = replace(message, sender=message.origin.sender, seq=message.origin.seq)
         try:
@@ -92,7 +95,7 @@ class Engine:
         tracker.click(0.0)
         for _ in range(3):
             tracker.add_scan(self.model.space.levels, 1.0)
-        tracker.update()
+        tracker.state()
         tracker.end_run(None)
         tracker.expects_scans = False
         tracker.settle()
@@ -283,7 +286,7 @@ class Engine:
     def _open(self) -> None:
         self._stamp_run_number()
         self._run_number += 1
-        self._run = Run(self._run_number, self._person, self._outputs)
+        self._run = Run(self._run_number, self._person, self._outputs, lambda: self._wants_state)
         self._phase = "running"
         self._announce()
         # A new run ends every alarm, but a share that is gone is still gone.

@@ -1,6 +1,7 @@
 """One run: joins the task's events and the scanner's volumes, and waits for what is missing."""
 
 import math
+from collections.abc import Callable
 
 from rtdecode.config import Config
 from rtdecode.engine.alarms import Alarms
@@ -16,7 +17,6 @@ from streams.messages import (
     EpisodeStart,
     Quality,
     RunEnd,
-    State,
     StepEnd,
     Trigger,
     Volume,
@@ -39,8 +39,14 @@ TaskEvent = EpisodeStart | Click | StepEnd | EpisodeEnd
 class Run:
     """Appends what it has to say to `outputs`. `task` is the sender of its `run_start`, if any."""
 
-    def __init__(self, number: int, person: Person | None, outputs: list[AnyOutput]) -> None:
-        self.number, self._outputs = number, outputs
+    def __init__(
+        self,
+        number: int,
+        person: Person | None,
+        outputs: list[AnyOutput],
+        wants_state: Callable[[], bool],
+    ) -> None:
+        self.number, self._outputs, self._wants_state = number, outputs, wants_state
         self.task: str | None = None
         self.series: Series | None = None
         self.tracker = Tracker(person) if person else None
@@ -281,7 +287,8 @@ class Run:
             return
         unready = not self.series or self.series.aligning or self.stopped
         self.tracker.faulty = unready or any(code in self.alarms for code in IMAGING_FAULTS)
-        outputs = self.tracker.update()
-        if stale and isinstance(outputs[0], State):
-            outputs[0].status = "stale"
-        self._outputs += outputs
+        if self._wants_state():
+            state = self.tracker.state()
+            state.status = "stale" if stale else state.status
+            self._outputs.append(state)
+        self._outputs += self.tracker.settle()

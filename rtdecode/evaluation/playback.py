@@ -82,11 +82,12 @@ class Playback:
         # Responses to the episode before linger, and a live decoder would know its clicks.
         before = [e.start for e in run.episodes() if e.stop == steps.start and self._needs_context]
         scored_from, steps = steps.start, slice(min([steps.start, *before]), steps.stop)
-        answers = []
+        answers, scored_onset = [], run.onset[scored_from]
         for now, message in run_messages(_Stored(run, steps, n_volumes), events=self._clicks):
-            for output in self._engine.handle(message):
+            is_scored = isinstance(message, Volume) and now >= scored_onset
+            for output in self._engine.handle(message, state=is_scored):
                 if isinstance(output, State):
-                    if output.category is not None and isinstance(message, Volume):
+                    if output.category is not None:
                         assert output.step is not None
                         assert output.onset is not None
                         said = output.category, output.confidence, output.state, now - output.onset

@@ -23,7 +23,7 @@ DISTRUSTED_TURNS = 3
 
 
 class Tracker:
-    """Times are seconds into the run, and never go back. Call `update` after each change.
+    """Times are seconds into the run, and never go back. Call `settle` after each change.
 
     `placed` says that those times are tied to the scans; until then, scans are not used.
     `expects_scans` says that missing scans are worth waiting for, and `faulty` that the scans
@@ -110,40 +110,7 @@ class Tracker:
         """Closes whatever is open. Scans may still follow."""
         self.end_episode(self._now if time is None else time, by_task=False)
 
-    def update(self) -> list[AnyOutput]:
-        """The provisional state, then whatever has become due."""
-        state = self._state()
-        return [state, *self.settle()]
-
-    def settle(self) -> list[AnyOutput]:
-        while self._episodes and self._advance(self._episodes[0]):
-            pass
-        outputs, self._outputs = self._outputs, []
-        return outputs
-
-    @property
-    def _current(self) -> Episode | None:
-        return self._episodes[-1] if self._episodes and self._episodes[-1].open else None
-
-    @property
-    def _open_step(self) -> TimedStep | None:
-        episode = self._current
-        return (
-            episode.pending[-1]
-            if episode and episode.pending and not episode.pending[-1].closer
-            else None
-        )
-
-    @property
-    def _n_scans(self) -> int:
-        return self._assessor.scans.count if self.placed else 0
-
-    @property
-    def _now(self) -> float:
-        scanned = self._n_scans * self._model.tr
-        return max(self._time, scanned) if scanned or self._time == -math.inf else self._time
-
-    def _state(self) -> State:
+    def state(self) -> State:
         episode, step, now = self._current, self._open_step, self._now
         belief, trust = self._idle, 1.0
         if step:
@@ -175,6 +142,35 @@ class Tracker:
             progress=None if math.isnan(progress) else progress,
             degraded=self._degraded(trust),
         )
+
+    def settle(self) -> list[AnyOutput]:
+        """The labels and notices that have become due."""
+        while self._episodes and self._advance(self._episodes[0]):
+            pass
+        outputs, self._outputs = self._outputs, []
+        return outputs
+
+    @property
+    def _current(self) -> Episode | None:
+        return self._episodes[-1] if self._episodes and self._episodes[-1].open else None
+
+    @property
+    def _open_step(self) -> TimedStep | None:
+        episode = self._current
+        return (
+            episode.pending[-1]
+            if episode and episode.pending and not episode.pending[-1].closer
+            else None
+        )
+
+    @property
+    def _n_scans(self) -> int:
+        return self._assessor.scans.count if self.placed else 0
+
+    @property
+    def _now(self) -> float:
+        scanned = self._n_scans * self._model.tr
+        return max(self._time, scanned) if scanned or self._time == -math.inf else self._time
 
     def _degraded(self, trust: float) -> bool:
         return self.faulty or not self.placed or trust < 0.5 or self._out_of_step

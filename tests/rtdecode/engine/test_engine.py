@@ -54,6 +54,13 @@ def test_bad_input_is_refused_by_its_cause_and_changes_nothing(bad, cause):
     assert outputs == play(inputs)
 
 
+def test_leaving_out_provisional_states_changes_no_other_output():
+    everything = list(drive(Engine(model()), messages()))
+    others = [output for output in everything if not isinstance(output, m.State)]
+    assert len(everything) > len(others) > 0
+    assert list(drive(Engine(model()), messages(), states=False)) == others
+
+
 def test_a_series_that_the_model_cannot_use_opens_no_run():
     engine = Engine(model())
     assert notices(feed(engine, volume(0, data=np.ones((5, 5, 1))))) == [("alarm", "refused")]
