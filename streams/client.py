@@ -34,6 +34,7 @@ MAX_DATA_BYTES = 64 * 1024**2
 WINDOW_INPUTS = 256  # sent but not yet decoded
 WINDOW_BYTES = 32 * 1024**2
 MAX_KEPT_BYTES = 1024**3  # inputs kept while the service is away
+CLICK_BYTES = 500  # what a click counts for, as it is kept before it is encoded
 MAX_UNREAD = 20_000
 HELLO_SECONDS = 0.5
 HELLO_OUTPUTS = 100
@@ -76,10 +77,9 @@ class Link:
         self.session: dict[str, Any] | None = None  # the latest `session` output
         self.errors: deque[dict[str, Any]] = deque(maxlen=100)  # the latest refusals
         self._hello = {"name": name[:100], "subscribe": subscribe, "history": history}
-        self._quoted = json.dumps(self.sender)
         self._lock = threading.RLock()
         self._changed = threading.Condition(self._lock)
-        self._waiting: deque[_Input] = deque()
+        self._waiting: deque[tuple[int, Sequence[Any] | dict[str, Any], int]] = deque()
         self._flying: list[_Input] = []
         self._unread: deque[dict[str, Any]] = deque()
         self._state: dict[str, Any] | None = None
@@ -124,9 +124,15 @@ class Link:
     def click(self, time: float | None = None, label: str | None = None) -> int:
         """Starts a step. `label` is its true category, if the task knows it, for training."""
         time = self._when(time)
-        if label is None and isinstance(time, float) and math.isfinite(time):
-            return self._post(f'"type":"click","time":{float(time)}')  # in half the time of `send`
-        return self.send("click", time=time, label=label)
+        is_plain = label is None or (type(label) is str and len(label) < CLICK_BYTES)
+        if not (is_plain and isinstance(time, float)):
+            return self.send("click", time=time, label=label)
+        # Nothing here can fail to encode, so a display frame need not wait for that.
+        with self._lock:
+            seq = self._numbered + 1
+            self._keep(seq, {"type": "click", "time": time, "label": label}, CLICK_BYTES)
+        self._ring_if_online()
+        return seq
 
     def step_end(self, time: float | None = None) -> int:
         return self.send("step_end", time=self._when(time))
@@ -150,35 +156,45 @@ class Link:
 
     def send(self, type: str, data: bytes | None = None, **fields: Any) -> int:
         """Queues any input of the protocol, and returns its number."""
-        members = json.dumps({**_plain(fields), "type": type})[1:-1]
-        return self._post(members, *([] if data is None else [bytes(data)]))
-
-    def _post(self, members: str, *data: bytes) -> int:
         with self._lock:
             seq = self._numbered + 1
-            self._queue(seq, (f'{{{members},"sender":{self._quoted},"seq":{seq}}}'.encode(), *data))
-        if not self._offline:  # otherwise the connection, when it comes, wakes the thread
-            self._ring()
+            header = self._header(seq, {**fields, "type": type})
+            self._queue(seq, [header] if data is None else [header, bytes(data)])
+        self._ring_if_online()
         return seq
+
+    def _header(self, seq: int, fields: dict[str, Any]) -> bytes:
+        return json.dumps({**_plain(fields), "sender": self.sender, "seq": seq}).encode()
 
     def _when(self, time: float | None) -> float:
         return self.clock() if time is None else time
 
     def _queue(self, seq: int, frames: Sequence[Any]) -> None:
         size = sum(map(len, frames))
-        if self._closed:
-            raise ValueError("This client is closed.")
         if len(frames[0]) > MAX_HEADER_BYTES or len(frames[-1]) > MAX_DATA_BYTES:
             raise ValueError(f"A message of {size:,} bytes is past the protocol's limit.")
+        self._keep(seq, frames, size)
+
+    def _keep(self, seq: int, content: Sequence[Any] | dict[str, Any], size: int) -> None:
+        """`content` is frames, or fields for the background thread to encode."""
+        if self._closed:
+            raise ValueError("This client is closed.")
         if self._kept_bytes + size > MAX_KEPT_BYTES:
             raise BufferError(f"1 GiB of inputs is waiting for the service at {self.address}.")
-        self._numbered = max(self._numbered, seq)
+        if seq > self._numbered:
+            self._numbered = seq
         self._kept_bytes += size
-        self._waiting.append(_Input(seq, frames, size))
+        self._waiting.append((seq, content, size))
+
+    def _ring_if_online(self) -> None:
+        if not self._offline:  # otherwise the connection, when it comes, wakes the thread
+            self._ring()
 
     def _ring(self) -> None:
-        with contextlib.suppress(BlockingIOError):  # it is ringing already
+        try:
             self._ringer.send(b"!")
+        except BlockingIOError:  # it is ringing already
+            return
 
     def _wait(self, ready: Callable[[], object], timeout: float | None) -> bool:
         deadline = math.inf if timeout is None else monotonic() + timeout
@@ -273,9 +289,12 @@ class Link:
             self._progressed = now
         room = WINDOW_BYTES - sum(sent.size for sent in self._flying)
         while self._waiting and len(self._flying) < WINDOW_INPUTS and room > 0:
-            self._socket.send_multipart(self._waiting[0].frames, zmq.NOBLOCK, copy=False)
-            room -= self._waiting[0].size
-            self._flying.append(self._waiting.popleft())
+            seq, content, size = self._waiting[0]
+            frames = [self._header(seq, content)] if isinstance(content, dict) else content
+            self._socket.send_multipart(frames, zmq.NOBLOCK, copy=False)
+            room -= size
+            self._flying.append(_Input(seq, frames, size))
+            self._waiting.popleft()
 
     def _take(self, frame: bytes) -> None:
         try:
