@@ -17,6 +17,7 @@ from rtdecode.inference.graph import FAN, FUNNEL, Adjacency
 RELIABLE = 1e-200
 SMALLEST = 1e-250
 LOG_SMALLEST = math.log(SMALLEST)
+NEGLIGIBLE = 40.0  # nats behind, at which a term no longer changes a sum of doubles
 
 # Reordered sums vectorise. Infinities must keep their meaning, so other fast-math flags stay off.
 compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
@@ -32,7 +33,7 @@ def _log_of(entry: float) -> float:
 @compiled
 def _log_add(a: float, b: float) -> float:
     high, low = max(a, b), min(a, b)
-    return high if low == -math.inf else high + math.log1p(math.exp(low - high))
+    return high if low <= high - NEGLIGIBLE else high + math.log1p(math.exp(low - high))
 
 
 @compiled
@@ -122,24 +123,26 @@ def sum_paths(
 def _redo_small_sums(behind: Adjacency, evidence: Floats, before: Floats, sums: Floats) -> float:
     """Recomputes in logarithms what may have underflowed, normalises, and returns the log total."""
     first, far, operator, _, log_p, _ = behind
-    logs = np.empty(len(sums))
+    logs, log_before = np.empty(len(sums)), np.empty(len(sums))
     large, log_total, shift = 0.0, -math.inf, -math.inf
     for value in evidence:
         shift = max(shift, value)
     for s in range(len(sums)):
+        log_before[s] = _log_of(before[s])
+    for s in range(len(sums)):
         if sums[s] >= RELIABLE:
             large += sums[s]
             continue
-        logs[s] = -math.inf
+        log_sum = -math.inf
         for e in range(first[s], first[s + 1]):
-            if before[far[e]] != 0:
-                term = _log_of(before[far[e]]) + log_p[e] + (evidence[operator[e]] - shift)
-                logs[s] = _log_add(logs[s], term)
-        log_total = _log_add(log_total, logs[s])
+            term = log_before[far[e]] + log_p[e] + (evidence[operator[e]] - shift)
+            log_sum = _log_add(log_sum, term)
+        logs[s], log_total = log_sum, _log_add(log_total, log_sum)
     log_total = _log_add(log_total, _log_of(large))
+    inverse = math.exp(-log_total)
     for s in range(len(sums)):
         if sums[s] >= RELIABLE:
-            sums[s] *= math.exp(-log_total)
+            sums[s] *= inverse
         elif logs[s] == -math.inf:
             sums[s] = 0.0
         else:
