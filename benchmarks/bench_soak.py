@@ -60,7 +60,8 @@ def run(volumes: int = 30_000) -> Iterator[Result]:
         ("median memory", memory, 50, "MB"),
     ):
         fifths = [float(np.percentile(part, percentile)) for part in np.array_split(values, 5)]
-        title = f"{name} in the last fifth of {len(values):,} volumes"
+        trend = ", ".join(f"{fifth:.3g}" for fifth in fifths)
+        title = f"{name} ({trend}) in the last fifth of {len(values):,} volumes"
         yield Result(title, fifths[4], fifths[1], "second fifth", FLAT, unit)
     # Unlike latency, this does not depend on what else the machine is doing.
     fifths = [(part[-1] - part[0]) / len(part) for part in np.array_split(cpu, 5)]

@@ -15,10 +15,10 @@ def python(*arguments: str) -> float:
     return median_seconds(lambda: subprocess.run(line, check=True, stdout=subprocess.DEVNULL))
 
 
-def cold_demo() -> float:
-    """With nothing compiled, by numba or by Python, as after installing."""
+def cold_demo(*caches: str) -> float:
+    """The time to the first state, with those cache variables naming an empty folder."""
     with tempfile.TemporaryDirectory() as empty:
-        cold = os.environ | {"NUMBA_CACHE_DIR": empty, "PYTHONPYCACHEPREFIX": empty}
+        cold = os.environ | dict.fromkeys(caches, empty)
         cold.pop("PYTHONDONTWRITEBYTECODE", None)
         line, start = (
             [sys.executable, "-m", "rtdecode", "demo", "--speed", "10"],
@@ -37,4 +37,9 @@ def run() -> Iterator[Result]:
     yield Result("rtdecode --help", python("-m", "rtdecode", "--help"), pandas, "import pandas", 1)
     client = python("-c", "from rtdecode import Client")
     yield Result("from rtdecode import Client", client, pandas, "import pandas", 1)
-    yield Result("demo's first state, nothing compiled", cold_demo(), 30, "limit", 1)
+    # pip writes bytecode as it installs. Some other installers leave that to the first run.
+    for when, caches in (
+        ("as after pip", ["NUMBA_CACHE_DIR"]),
+        ("with no bytecode, even Python's own", ["NUMBA_CACHE_DIR", "PYTHONPYCACHEPREFIX"]),
+    ):
+        yield Result(f"demo's first state, {when}", cold_demo(*caches), 30, "limit", 1)

@@ -9,6 +9,7 @@ from typing import Any
 from replay.bids import open_run
 from rtdecode import api
 from rtdecode.monitor import Monitor, WebSettings
+from rtdecode.precompile import compiling_meanwhile
 from rtdecode.rehearsal import replay
 from rtdecode.service import ServiceSettings, running
 
@@ -39,9 +40,10 @@ def run_demo(speed: float, seed: int) -> None:
     with tempfile.TemporaryDirectory(prefix="rtdecode-demo-") as scratch:
         folder = Path(scratch)
         print("Simulating whole-brain scans of one memory-game player (synthetic).", flush=True)
-        *training, test = api.simulate(folder / "bids", 1, seed, runs=TRAINING_RUNS + 1)
-        print(f"Fitting a model to {TRAINING_RUNS} runs.", flush=True)
-        model = api.fit(training, "memory-game")
+        with compiling_meanwhile():
+            *training, test = api.simulate(folder / "bids", 1, seed, runs=TRAINING_RUNS + 1)
+            print(f"Fitting a model to {TRAINING_RUNS} runs.", flush=True)
+            model = api.fit(training, "memory-game")
         truth = open_run(test).events(labels=True).label or []
         commentary, export = Commentary(truth), folder / "export"
         export.mkdir()
