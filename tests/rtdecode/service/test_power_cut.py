@@ -41,7 +41,8 @@ def test_a_power_cut_costs_no_acknowledged_input_volume_or_label(tmp_path, monke
     scanner, survivor = ExportWriter(export), tmp_path / "after" / "day.sqlite"
     export.mkdir()
     survivor.parent.mkdir()
-    cut = 1 + [at for at, sent in enumerate(run.messages) if isinstance(sent, Volume)][40]
+    after = [at + 1 for at, sent in enumerate(run.messages) if isinstance(sent, Volume)]
+    early, cut = after[10], after[40]
 
     def play(messages):
         for message in messages:
@@ -51,9 +52,12 @@ def test_a_power_cut_costs_no_acknowledged_input_volume_or_label(tmp_path, monke
         with monkeypatch.context() as patch:
             keep_synced_commits(patch, survivor)
             with serving(run.model, port=port, record=tmp_path / "before", watch=export):
-                play(run.messages[: cut - 1])
+                # These volumes are in before the clicks that follow, whose sync covers them.
+                play(run.messages[:early])
+                told = read_until(task, lambda output: output.get("index") == 10)
+                play(run.messages[early : cut - 1])
                 task.finish()
-                told = read_until(task, lambda output: output.get("index") == 39)
+                told += read_until(task, lambda output: output.get("index") == 39)
                 play([run.messages[cut - 1]])
                 told += read_until(task, lambda output: output.get("index") == 40)
                 assert task.stored
