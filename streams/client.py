@@ -191,7 +191,7 @@ class Link:
             self._ring()
 
     def _ring(self) -> None:
-        try:
+        try:  # contextlib.suppress would add a quarter to this call, inside a display frame
             self._ringer.send(b"!")
         except BlockingIOError:  # it is ringing already
             return

@@ -289,6 +289,7 @@ class Run:
         self.tracker.faulty = unready or any(code in self.alarms for code in IMAGING_FAULTS)
         if self._wants_state():
             state = self.tracker.state()
-            state.status = "stale" if stale else state.status
+            if stale:
+                state.status = "stale"
             self._outputs.append(state)
         self._outputs += self.tracker.settle()

@@ -139,7 +139,7 @@ class Episode:
         return self._label_path(self.committed, edges, posteriors)
 
     def _before_turn(self, earlier: Floats) -> _TurnStart:
-        """Most messages change only the latest turn's evidence, so the last result is kept."""
+        """Kept between messages. Without the response model, earlier turns seldom change."""
         key = len(self.committed), earlier.tobytes()
         if self._turn_start is None or self._turn_start.key != key:
             graph = self._model.graph
